@@ -41,6 +41,7 @@ def resolve(
     python: StrPath | None = None,
     install: bool = False,
     strict: bool | None = None,
+    exact: bool | None = None,
     command: Sequence[StrPath] = (),
     environ: Mapping[str, str] | None = None,
 ) -> Plan:
@@ -50,7 +51,7 @@ def resolve(
     `command` is given, the plan is for the running interpreter. Raises RefusedError.
     """
     machine = Machine.current(environ)
-    choice = _choice(machine, arch, driver, toolkit, consumers, python, install, strict)
+    choice = _choice(machine, arch, driver, toolkit, consumers, python, install, strict, exact)
     words = (
         shlex.split(command) if isinstance(command, str) else [os.fspath(word) for word in command]
     )
@@ -66,6 +67,7 @@ def activate(
     consumers: Words = None,
     install: bool = False,
     strict: bool | None = None,
+    exact: bool | None = None,
     quiet: bool = False,
 ) -> Plan:
     """Apply a plan to `os.environ`. Call it before importing any framework.
@@ -74,7 +76,7 @@ def activate(
     chosen its tools. With `strict`, these raise RefusedError and nothing is changed.
     """
     machine = Machine.current()
-    choice = _choice(machine, arch, driver, toolkit, consumers, None, install, strict)
+    choice = _choice(machine, arch, driver, toolkit, consumers, None, install, strict, exact)
     planner = planner_for(machine, choice, python=running_python())
     plan = planner.plan()
     late = _too_late(planner)
@@ -133,6 +135,7 @@ def _choice(
     python: StrPath | None,
     install: bool = False,
     strict: bool | None = None,
+    exact: bool | None = None,
 ) -> Choice:
     return parse_choice(
         machine.environ,
@@ -143,6 +146,7 @@ def _choice(
         python=None if python is None else os.fspath(python),
         install=install,
         strict=strict,
+        exact=exact,
     )
 
 

@@ -21,6 +21,6 @@ def planner_for(
         return planner
     from cudaup.store.install import install
 
-    for spec in lacking:
-        install(machine, spec, report)
+    for request in lacking:
+        install(machine, request, report)
     return Planner(machine, choice, command, python)

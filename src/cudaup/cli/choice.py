@@ -12,7 +12,8 @@ from cudaup.plan.result import Plan
 from cudaup.planning import planner_for
 
 
-def add_choice(parser: ArgumentParser) -> None:
+def add_choice(parser: ArgumentParser, several: bool = False) -> None:
+    """With `several`, --toolkit is repeatable and fills `toolkits`."""
     add = parser.add_argument_group("choosing").add_argument
     add(
         "--arch",
@@ -21,7 +22,13 @@ def add_choice(parser: ArgumentParser) -> None:
         help="target, such as sm_103, 9.0a or H100; repeatable (default: the visible GPUs)",
     )
     add("--driver", metavar="X.Y", help="the driver's CUDA level (default: this machine's)")
-    add("--toolkit", metavar="SPEC", help="use this toolkit: 13, 13.0.2, '>=12.8,<13' or a path")
+    specs = "13, 13.0.2, '>=12.8,<13' or a path"
+    if several:
+        about = f"use these toolkits: {specs}; repeatable (default: every toolkit)"
+        add("--toolkit", action="append", dest="toolkits", metavar="SPEC", help=about)
+        parser.set_defaults(toolkit=None)
+    else:
+        add("--toolkit", metavar="SPEC", help=f"use this toolkit: {specs}")
     add(
         "--for",
         action="append",
@@ -32,6 +39,7 @@ def add_choice(parser: ArgumentParser) -> None:
     add(
         "--python", metavar="PATH", help="the Python to inspect (default: the command's, or PATH's)"
     )
+    add("--exact", action="store_true", default=None, help="make compiled math match eager math")
     add("--install", action="store_true", help="download what the plan lacks")
     add("--strict", action="store_true", default=None, help="refuse instead of warning")
     add("-q", "--quiet", action="store_true", help="print no warnings")
@@ -52,6 +60,7 @@ def choice_from(args: Namespace, machine: Machine) -> Choice:
         python=args.python,
         install=args.install,
         strict=args.strict,
+        exact=args.exact,
     )
 
 

@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from cudaup.cli.reports import print_report, toolkit_json
 from cudaup.cli.terminal import say
 from cudaup.inventory.machine import Machine
+from cudaup.model.request import Request
 from cudaup.model.spec import parse_spec
 from cudaup.store.install import install
 
@@ -27,7 +28,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def execute(args: Namespace, machine: Machine) -> int:
     specs = [parse_spec(text) for text in args.specs]
-    toolkits = [install(machine, spec, None if args.quiet else say) for spec in specs]
+    toolkits = [install(machine, Request(spec), None if args.quiet else say) for spec in specs]
     if args.json:
         print_report(toolkits=[toolkit_json(toolkit) for toolkit in toolkits])
     else:

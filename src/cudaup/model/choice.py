@@ -19,6 +19,7 @@ class Choice(NamedTuple):
     python: str | None = None
     install: bool = False
     strict: bool = False
+    exact: bool = False
 
 
 def parse_choice(
@@ -31,6 +32,7 @@ def parse_choice(
     python: str | None = None,
     install: bool = False,
     strict: bool | None = None,
+    exact: bool | None = None,
 ) -> Choice:
     """An argument that is None takes its variable's value; a blank variable counts as unset."""
     variable = ""
@@ -48,9 +50,10 @@ def parse_choice(
         spec = None if named is None else parse_spec(named)
         names = _words(default("CUDAUP_FOR", consumers) or consumers)
         strict = is_on(default("CUDAUP_STRICT", strict) or "") or bool(strict)
+        exact = is_on(default("CUDAUP_EXACT", exact) or "") or bool(exact)
     except BadInputError as error:
         raise BadInputError(f"{variable}: {error}" if variable else str(error)) from None
-    return Choice(archs, level, spec, tuple(map(str.lower, names)), python, install, strict)
+    return Choice(archs, level, spec, tuple(map(str.lower, names)), python, install, strict, exact)
 
 
 def is_on(value: str) -> bool:

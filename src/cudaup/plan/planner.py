@@ -8,12 +8,12 @@ from cudaup.inventory.machine import Machine
 from cudaup.inventory.python_env import PythonEnv
 from cudaup.model.choice import Choice
 from cudaup.model.edits import Edit
-from cudaup.model.spec import Spec
+from cudaup.model.request import Request
 from cudaup.plan.applied import undone
 from cudaup.plan.choose import Outcome, choose
 from cudaup.plan.result import Assignment, Plan
 from cudaup.plan.setting import Setting, find_setting
-from cudaup.plan.verdict import falls_short, judge
+from cudaup.plan.verdict import judge
 
 
 class Planner:
@@ -37,24 +37,11 @@ class Planner:
         self.remarks = [*remarks, *filter(None, [unreadable])]
         self.draft, self.outcomes = choose(self.scene, self.candidates, parties)
 
-    def lacks(self) -> list[Spec]:
+    def lacks(self) -> list[Request]:
         """The releases whose installation would improve the plan."""
         from cudaup.plan.shopping import shopping_list
 
-        candidates = self.candidates
-        planned = [each for each in self.outcomes if not each.party.bystander]
-        unserved = [
-            each.party.role
-            for each in sorted(planned, key=lambda each: not each.party.required)
-            if falls_short(each, candidates) and not each.party.bound_to
-            if each.party.role.fetchable
-            if not each.party.role.limit or (each.party.role.limit.partial and not each.served_by)
-        ]
-        # Where no consumer shows itself, the command is some build that wants a toolkit.
-        needs_main = candidates.spec or not any(each.party.matters for each in planned)
-        if unserved or (needs_main and not candidates.main):
-            return shopping_list(self.scene, candidates, unserved)
-        return []
+        return shopping_list(self.scene, self.candidates, self.outcomes)
 
     def plan(self, extra: Sequence[Edit] = ()) -> Plan:
         scene, candidates = self.scene, self.candidates

@@ -4,9 +4,12 @@ from collections.abc import Sequence
 
 from cudaup.consumers.role import Role, Scene
 from cudaup.model.catalog import installable, is_known
+from cudaup.model.request import Request
 from cudaup.model.spec import Spec, parse_spec
 from cudaup.model.toolkit import Toolkit
 from cudaup.plan.candidates import Candidates
+from cudaup.plan.choose import Outcome
+from cudaup.plan.verdict import falls_short
 
 
 def best_release(scene: Scene, candidates: Candidates, roles: Sequence[Role]) -> Toolkit | None:
@@ -27,8 +30,25 @@ def best_release(scene: Scene, candidates: Candidates, roles: Sequence[Role]) ->
     return min(offers, key=lambda o: sum(bool(role.objection(o)) for role in roles), default=None)
 
 
-def shopping_list(scene: Scene, candidates: Candidates, unserved: Sequence[Role]) -> list[Spec]:
-    """What `--install` fetches. With no role to serve, that is a main toolkit."""
+def shopping_list(scene: Scene, candidates: Candidates, outcomes: list[Outcome]) -> list[Request]:
+    """What `--install` fetches."""
+    planned = [each for each in outcomes if not each.party.bystander]
+    unserved = [
+        each.party.role
+        for each in sorted(planned, key=lambda each: not each.party.required)
+        if falls_short(each, candidates) and not each.party.bound_to
+        if each.party.role.fetchable
+        if not each.party.role.limit or (each.party.role.limit.partial and not each.served_by)
+    ]
+    # Where no consumer shows itself, the command is some build that wants a toolkit.
+    needs_main = candidates.spec or not any(each.party.matters for each in planned)
+    if unserved or (needs_main and not candidates.main):
+        return [Request(spec) for spec in _releases_for(scene, candidates, unserved)]
+    return []
+
+
+def _releases_for(scene: Scene, candidates: Candidates, unserved: Sequence[Role]) -> list[Spec]:
+    """With no role to serve, that is a main toolkit."""
     spec = candidates.spec
     wanting = [role for role in unserved if role.steerable]
     if spec and spec.is_path:

@@ -17,6 +17,7 @@ from cudaup.inventory.metadata import packages_in
 from cudaup.inventory.probe_cache import ProbeCache
 from cudaup.inventory.python_env import PythonEnv
 from cudaup.inventory.sources import anything_at
+from cudaup.model.request import Request
 from cudaup.model.spec import Spec
 from cudaup.model.toolkit import Toolkit
 from cudaup.store.downloader import download
@@ -25,8 +26,9 @@ from cudaup.store.requirements import requirements_for
 Report = Callable[[str], None]
 
 
-def install(machine: Machine, spec: Spec, report: Report | None) -> Toolkit:
+def install(machine: Machine, request: Request, report: Report | None) -> Toolkit:
     """Return the newest stored toolkit that `spec` admits, downloading one if there is none."""
+    spec = request.spec
     if spec.is_path:
         raise BadInputError(f"install takes a version or a range, not the path {spec}")
     store = store_folder(machine)

@@ -1,0 +1,12 @@
+"""What to install: a release, and which of its parts."""
+
+from cudaup.light_typing import NamedTuple
+from cudaup.model.spec import Spec
+
+
+class Request(NamedTuple):
+    """`parts` come on top of the compilers, or if `minimal`, of ptxas and libdevice alone."""
+
+    spec: Spec
+    parts: frozenset[str] = frozenset()
+    minimal: bool = False
