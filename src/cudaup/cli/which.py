@@ -39,7 +39,8 @@ def execute(args: Namespace, machine: Machine) -> int:
     planner = planner_from(args, machine, [name] if name in COMMANDS else [])
     plan = planner.plan()
     announce(plan, args)
-    component, toolkit, reasons = _from_consumer(planner, name) or _from_toolkit(planner, name)
+    found = _from_exact(planner, name) or _from_consumer(planner, name)
+    component, toolkit, reasons = found or _from_toolkit(planner, name)
     if name == "nvcc":  # nvcc works only when it is called through a standard root
         root = planner.scene.roots.root(toolkit)
         component = component._replace(path=os.path.join(root, "bin", machine.program(name)))
@@ -53,6 +54,17 @@ def execute(args: Namespace, machine: Machine) -> int:
     for reason in reasons if args.why else ():
         say(reason)
     return 0
+
+
+def _from_exact(planner: Planner, name: str) -> tuple[Component, Toolkit, list[str]] | None:
+    if name != "libdevice" or not planner.exact or not planner.exact.roles:
+        return None
+    reference = planner.exact.reference
+    if not reference.libdevice:
+        raise RefusedError(f"{reference.absence}\nFix: {reference.remedy}")
+    toolkit, _ = planner.scene.inventory.identify(name, reference.libdevice.path)
+    reason = f"--exact gives Triton the libdevice of {reference.whose}"
+    return reference.libdevice, toolkit, [reason]
 
 
 def _from_consumer(planner: Planner, name: str) -> tuple[Component, Toolkit, list[str]] | None:

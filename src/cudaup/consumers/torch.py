@@ -7,8 +7,9 @@ from types import ModuleType
 from cudaup.consumers import nvcc, triton
 from cudaup.consumers.cuda_home import CudaHomeRole
 from cudaup.consumers.role import Role, Scene, Use, built_for_newer_driver, was_called
-from cudaup.inventory.files import assigned_text
-from cudaup.inventory.machine import is_executable
+from cudaup.inventory.files import assigned_text, read_start
+from cudaup.inventory.folders import user_name
+from cudaup.inventory.machine import Machine, is_executable
 from cudaup.model.arch import Arch
 from cudaup.model.edits import Edit, Environ
 from cudaup.model.fault import Fault
@@ -16,6 +17,10 @@ from cudaup.model.toolkit import Toolkit
 from cudaup.model.version import Version
 
 CACHE_TAG = "TORCH_COMPILE_CACHE_KEY_TAG"
+CACHE_FOLDER = "TORCHINDUCTOR_CACHE_DIR"
+# Besides what its name says, this is Inductor's only switch for FMA fusion.
+PRECISION_CASTS = "TORCHINDUCTOR_EMULATE_PRECISION_CASTS"
+DIVISION_ROUNDING = "TORCHINDUCTOR_EMULATE_DIVISION_ROUNDING"
 
 
 def roles(scene: Scene, required: bool) -> list[Role]:
@@ -48,6 +53,41 @@ def built_with(scene: Scene) -> Version | None:
 
 def cache_tag(ptxas: Version | None) -> str:
     return f"cudaup-ptxas-{ptxas}"
+
+
+def reads_cache_tag(scene: Scene) -> bool:
+    folder = scene.inventory.python.locate("torch")
+    if not folder or (_fact(folder, "__version__") or ()) >= (2, 11):
+        return True
+    return CACHE_TAG in read_start(os.path.join(folder, "compiler", "config.py"))
+
+
+def cache_folder(machine: Machine) -> str:
+    environ = machine.environ
+    temporary = environ.get("TMPDIR") or environ.get("TEMP") or f"{machine.sysroot}/tmp"
+    default = os.path.join(temporary, f"torchinductor_{user_name(machine)}")
+    return environ.get(CACHE_FOLDER) or default
+
+
+def workers_started(modules: Mapping[str, ModuleType]) -> str | None:
+    compiler = getattr(modules.get("torch._inductor.async_compile"), "AsyncCompile", None)
+    if was_called(getattr(compiler, "process_pool", None)):
+        return "its compile workers have started, and keep the environment that they had"
+    return None
+
+
+def reread_variables(modules: Mapping[str, ModuleType], environ: Environ) -> None:
+    """Bring the settings that PyTorch reads at import in line with `environ`."""
+    inductor = modules.get("torch._inductor.config")
+    rounds = environ.get(DIVISION_ROUNDING) == "1"
+    for owner, name, value in (
+        (modules.get("torch.compiler.config"), "cache_key_tag", environ.get(CACHE_TAG, "")),
+        (inductor, "emulate_precision_casts", environ.get(PRECISION_CASTS) == "1"),
+        (inductor, "emulate_divison_rounding", rounds),  # its earlier name, so spelt
+        (getattr(inductor, "eager_numerics", None), "division_rounding", rounds),
+    ):
+        if hasattr(owner, name):
+            setattr(owner, name, value)
 
 
 def _fact(folder: str, name: str) -> Version | None:
@@ -89,9 +129,8 @@ class Inductor(triton.Triton):
         return {CACHE_TAG: ""}
 
     def too_late(self, modules: Mapping[str, ModuleType]) -> str | None:
-        compiler = getattr(modules.get("torch._inductor.async_compile"), "AsyncCompile", None)
-        if was_called(getattr(compiler, "process_pool", None)):
-            return "its compile workers have started, and keep the environment that they had"
+        if started := workers_started(modules):
+            return started
         if "torch.compiler.config" in modules:
             return f"it has already read {CACHE_TAG}, so its cache may serve old kernels"
         return None

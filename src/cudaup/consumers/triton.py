@@ -16,6 +16,9 @@ from cudaup.model.version import Version
 
 PTXAS = "TRITON_PTXAS_PATH"
 LIBDEVICE = "TRITON_LIBDEVICE_PATH"
+FUSION = "TRITON_DEFAULT_FP_FUSION"
+# Read by startup/sitecustomize.py, since Triton has no variable for it.
+NO_FTZ = "CUDAUP_NO_FTZ"
 _BLACKWELL = "TRITON_PTXAS_BLACKWELL_PATH"
 _HYPHENATED = "TRITON_PTXAS-BLACKWELL_PATH"
 
@@ -63,6 +66,10 @@ class Installation(NamedTuple):
     @property
     def behaves_like(self) -> tuple[int, ...]:
         return self.version or _NEWEST_KNOWN
+
+    @property
+    def libdevice(self) -> str:
+        return os.path.join(self.folder or "", "backends", "nvidia", "lib", "libdevice.10.bc")
 
 
 def roles(scene: Scene, required: bool) -> list[Role]:
@@ -149,7 +156,7 @@ class Triton(PtxasRole):
     def other_tools(self, environ: Environ) -> Use | None:
         path, why = environ.get(LIBDEVICE), LIBDEVICE
         if not path:
-            path = os.path.join(self.triton.folder or "", "backends/nvidia/lib/libdevice.10.bc")
+            path = self.triton.libdevice
             if not os.path.lexists(path):
                 return None
             why = "bundled with Triton"
@@ -183,20 +190,13 @@ class Triton(PtxasRole):
     def too_late(self, modules: Mapping[str, ModuleType]) -> str | None:
         if "triton" not in modules:
             return None
-        knobs = getattr(modules.get("triton.knobs"), "nvidia", None)
         knob = "ptxas" if self.variable == PTXAS else "ptxas_blackwell"
-        if knob in getattr(knobs, "__dict__", ()):
+        if knob in _assigned_knobs(modules, "nvidia"):
             return f"triton.knobs.nvidia.{knob} has been assigned, which hides {self.variable}"
-        try:
-            # Up to 3.3 the backend's module is not in sys.modules.
-            backend = modules["triton.backends"].backends["nvidia"].compiler.__init__.__globals__
-        except (KeyError, AttributeError):
-            return "it is already imported"
-        memos = ("get_ptxas_version", "_path_to_binary", "get_ptxas")
-        called = {was_called(backend.get(name)) for name in memos}
-        if True in called:
+        compiled = _has_compiled(modules)
+        if compiled:
             return "it has already compiled, and keeps its first ptxas in its cache keys"
-        return None if False in called else "it is already imported"
+        return "it is already imported" if compiled is None else None
 
     def _falls_back(self, value: str, problem: str | None) -> bool:
         """Whether Triton passes over an unusable value without a word, rather than failing."""
@@ -228,6 +228,32 @@ class Triton(PtxasRole):
             problem = "Triton 3.5.0 aborts on tl.dot for sm_103, whatever the toolkit"
             return Limit(Fault("arch-too-new", problem, mild=True), _upgrade((3, 5, 1)))
         return None
+
+
+def numerics_settled(modules: Mapping[str, ModuleType]) -> str | None:
+    """Why a process that has loaded `modules` would keep its libdevice, fusion or FTZ."""
+    if _has_compiled(modules):
+        return "it has already compiled, and keeps those kernels"
+    for group, knob in (("nvidia", "libdevice_path"), ("language", "default_fp_fusion")):
+        if knob in _assigned_knobs(modules, group):
+            return f"triton.knobs.{group}.{knob} has been assigned, which hides its variable"
+    return None
+
+
+def _assigned_knobs(modules: Mapping[str, ModuleType], group: str) -> Mapping[str, object]:
+    return getattr(getattr(modules.get("triton.knobs"), group, None), "__dict__", {})
+
+
+def _has_compiled(modules: Mapping[str, ModuleType]) -> bool | None:
+    """None where there is no telling."""
+    try:
+        # Up to 3.3 the backend's module is not in sys.modules.
+        backend = modules["triton.backends"].backends["nvidia"].compiler.__init__.__globals__
+    except (KeyError, AttributeError):
+        return None
+    memos = ("get_ptxas_version", "_path_to_binary", "get_ptxas")
+    called = {was_called(backend.get(name)) for name in memos} - {None}
+    return any(called) if called else None
 
 
 def _upgrade(version: tuple[int, ...]) -> Remedy:

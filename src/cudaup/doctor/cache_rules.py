@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from itertools import islice
 
 from cudaup.consumers.role import Role, Use
-from cudaup.consumers.torch import CACHE_TAG, cache_tag
+from cudaup.consumers.torch import CACHE_TAG, cache_folder, cache_tag
 from cudaup.doctor.observation import Observation
 from cudaup.inventory.files import read_start
-from cudaup.inventory.folders import user_name
 from cudaup.inventory.machine import absolute
 from cudaup.model.fault import Fault, export, quoted
 from cudaup.plan.choose import Party
@@ -29,10 +28,7 @@ def _inductor(role: Role, use: Use) -> Iterator[Observation]:
     """Triton writes its ptxas's PTX level into each kernel, which dates the cache."""
     machine, ptxas = role.scene.machine, use.tools["ptxas"]
     environ, tag = machine.environ, cache_tag(ptxas.version)
-    temporary = environ.get("TMPDIR", f"{machine.sysroot}/tmp")
-    folder = environ.get(
-        "TORCHINDUCTOR_CACHE_DIR", f"{temporary}/torchinductor_{user_name(machine)}"
-    )
+    folder = cache_folder(machine)
     if not os.path.isdir(folder) or not ptxas.ptx_isa or tag in environ.get(CACHE_TAG, ""):
         return
     import glob

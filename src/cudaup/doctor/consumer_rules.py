@@ -3,15 +3,14 @@
 import filecmp
 from collections.abc import Iterator
 
-from cudaup.consumers import torch
 from cudaup.consumers.role import Role, Use
-from cudaup.consumers.triton import LIBDEVICE
 from cudaup.doctor.needs import missing_parts
 from cudaup.doctor.observation import Observation
 from cudaup.doctor.variable_rules import wrong_roots
-from cudaup.model.fault import Fault, export
+from cudaup.model.fault import Fault
 from cudaup.model.releases import MISCOMPILING, known_releases
 from cudaup.plan.choose import Party
+from cudaup.plan.reference import find_reference
 from cudaup.plan.setting import Setting
 
 
@@ -27,7 +26,8 @@ def examined(setting: Setting, listed: bool) -> list[Party]:
     ]
 
 
-def observe(setting: Setting, parties: list[Party]) -> Iterator[Observation]:
+def observe(setting: Setting, parties: list[Party], exact: bool) -> Iterator[Observation]:
+    """`exact`: --exact was given, or is in effect."""
     environ = setting.scene.machine.environ
     wrong = wrong_roots(setting)
     # A wrong root is reported once, and consumers are judged as they would be without it.
@@ -56,7 +56,7 @@ def observe(setting: Setting, parties: list[Party]) -> Iterator[Observation]:
             yield from missing_parts(party, use)
             yield from _doubtful_builds(role, use)
         if other and not other.problem and role.consumer == "triton":
-            yield from _libdevice_mismatch(setting, role, other)
+            yield from _libdevice_mismatch(setting, role, other, exact)
 
 
 def _severity(party: Party, fault: Fault) -> str:
@@ -107,19 +107,19 @@ def _doubtful_builds(role: Role, use: Use) -> Iterator[Observation]:
         yield Observation(fault, "info", _evidence(role, use), role)
 
 
-def _libdevice_mismatch(setting: Setting, role: Role, other: Use) -> Iterator[Observation]:
-    release, candidates = torch.built_with(setting.scene), setting.candidates
-    if release:
-        toolkits = [
-            t for t in candidates.ranked if t.version and t.version.series == release.series
-        ]
-        whose = f"CUDA {release.series}, which PyTorch was built with"
+def _libdevice_mismatch(
+    setting: Setting, role: Role, other: Use, exact: bool
+) -> Iterator[Observation]:
+    reference, own = find_reference(setting.scene, setting.candidates), other.tools["libdevice"]
+    if reference.libdevice:
+        if filecmp.cmp(own.path, reference.libdevice.path, shallow=False):
+            return
+        evidence, command = f"{own.path} differs from {reference.libdevice.path}", ""
+        text = f"its libdevice is not that of {reference.whose}"
+    elif exact:
+        evidence, command = f"it uses {own.path}", reference.remedy.command
+        text = reference.absence
     else:
-        toolkits = [candidates.main] if candidates.main else []
-        whose = f"the main toolkit, {candidates.main}"
-    references = [c for t in toolkits if not t.private and (c := t.working("libdevice"))]
-    own = other.tools["libdevice"]
-    if references and not filecmp.cmp(own.path, references[0].path, shallow=False):
-        text = f"its libdevice is not that of {whose}, so math functions may give other bits"
-        fault = Fault("libdevice-mismatch", text, command=export(LIBDEVICE, references[0].path))
-        yield Observation(fault, "info", f"{own.path} differs from {references[0].path}", role)
+        return
+    text += ", so math functions may give other bits"
+    yield Observation(Fault("libdevice-mismatch", text, command=command), "info", evidence, role)

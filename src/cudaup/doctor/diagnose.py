@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from cudaup import __version__
+from cudaup.consumers.triton import NO_FTZ
 from cudaup.doctor import cache_rules, consumer_rules, toolkit_rules, variable_rules
 from cudaup.doctor.fixes import Fixer
 from cudaup.doctor.observation import Observation, findings_from
@@ -26,6 +27,8 @@ _RELEVANT = re.compile(
     r"|CUDAUP_(TOOLKIT|ARCH|DRIVER|FOR|PATH|HOME|NO_SYSTEM)|TRITON_[A-Z_-]+_PATH"
     r"|NVCC(_CCBIN|_PREPEND_FLAGS|_APPEND_FLAGS)?|(PYTORCH|FLASHINFER)_NVCC|DG_JIT_NVCC_COMPILER"
     r"|TORCH_(CUDA_ARCH_LIST|COMPILE_CACHE_KEY_TAG)|CUTILE_TILEIRAS_PATH|LLVM_PTXAS_EXECUTABLE"
+    r"|CUDAUP_(EXACT|NO_FTZ)|TRITON_DEFAULT_FP_FUSION"
+    r"|TORCHINDUCTOR_EMULATE_(PRECISION_CASTS|DIVISION_ROUNDING)"
     r"|XLA_FLAGS|CC|CXX|CONDA_PREFIX|LD_LIBRARY_PATH"
 )
 
@@ -38,10 +41,12 @@ def diagnose(
     verify: bool = False,
 ) -> Report:
     """Judge the environment as it stands: an earlier plan is not undone."""
+    # A fix that is a plan must not undo the --exact that is in effect.
+    choice = choice._replace(exact=choice.exact or bool(machine.environ.get(NO_FTZ)))
     setting = find_setting(machine, choice, command, python)
     scene, target = setting.scene, setting.scene.target
     parties = consumer_rules.examined(setting, listed=bool(choice.consumers))
-    observations = _observe(setting, parties)
+    observations = _observe(setting, parties, choice.exact)
     not_judged = list(setting.remarks)
     if not target.archs:
         not_judged.append(
@@ -102,8 +107,8 @@ def codes_here(machine: Machine) -> set[str]:
     return {each.fault.code for each in observations if each.severity != "info"}
 
 
-def _observe(setting: Setting, parties: list[Party]) -> list[Observation]:
-    found = [*consumer_rules.observe(setting, parties), *toolkit_rules.observe(setting)]
+def _observe(setting: Setting, parties: list[Party], exact: bool = False) -> list[Observation]:
+    found = [*consumer_rules.observe(setting, parties, exact), *toolkit_rules.observe(setting)]
     mixed_by = {each.fault.cause for each in found if each.fault.code == "mixed-toolkit"}
     found += [*variable_rules.observe(setting, mixed_by), *cache_rules.observe(parties)]
     # A variable is passed over because its file is broken: one cause.

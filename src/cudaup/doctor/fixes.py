@@ -35,6 +35,8 @@ class Fixer:
         # A consumer that only rates a remark must not make the fix harder for the others.
         pressing = [each for each in group if each.severity != "info" and each.role] or group
         roles = list(dict.fromkeys(each.role for each in pressing if each.role))
+        if fault.code == "libdevice-mismatch":
+            return " && ".join(filter(None, [fault.command, self._plan(roles, exact=True)]))
         if command := next((each.fault.command for each in group if each.fault.command), ""):
             plans = command.startswith(("eval ", "cudaup install "))
             return (
@@ -77,7 +79,7 @@ class Fixer:
         planned = [each.party for each in self._planner.outcomes if not each.party.bystander]
         return role.consumer not in (party.role.consumer for party in planned)
 
-    def _plan(self, roles: list[Role]) -> str:
+    def _plan(self, roles: list[Role], exact: bool = False) -> str:
         spec, listed = self._setting.candidates.spec, set(self._choice.consumers)
         if any(map(self._must_be_listed, roles)):
             # --for leaves the others out, so those that are served now are named too.
@@ -89,13 +91,13 @@ class Fixer:
             listed -= {each.party.role.consumer for each in failing}
             listed.update(role.consumer for role in roles)
         flags = self._flags(
-            {"--toolkit": spec.text if spec else "", "--for": ",".join(sorted(listed))}
+            {"--toolkit": spec.text if spec else "", "--for": ",".join(sorted(listed))}, exact
         )
         if any("-" in role.variable for role in roles):  # no shell can export it
             return f'cudaup run{flags} -- "$SHELL"'
         return f'eval "$(cudaup env{flags})"'
 
-    def _flags(self, more: dict[str, str] | None = None) -> str:
+    def _flags(self, more: dict[str, str] | None = None, exact: bool = False) -> str:
         choice, python = self._choice, self._setting.scene.inventory.python.executable
         options = {
             "--arch": ",".join(map(str, choice.archs)),
@@ -103,7 +105,8 @@ class Fixer:
             "--python": python if choice.python else "",
             **(more or {}),
         }
-        return "".join(f" {flag} {quoted(value)}" for flag, value in options.items() if value)
+        flags = "".join(f" {flag} {quoted(value)}" for flag, value in options.items() if value)
+        return flags + " --exact" * (exact or choice.exact)
 
     def _get_compiler(self) -> str:
         machine = self._machine

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from cudaup.consumers.role import Use
+from cudaup.consumers.triton import NO_FTZ
 from cudaup.errors import RefusedError
 from cudaup.inventory.machine import Machine
 from cudaup.inventory.python_env import PythonEnv
@@ -36,12 +37,25 @@ class Planner:
         self.scene, self.candidates, parties, remarks = setting
         self.remarks = [*remarks, *filter(None, [unreadable])]
         self.draft, self.outcomes = choose(self.scene, self.candidates, parties)
+        self.exact = None
+        if choice.exact:
+            from cudaup.plan.exact import Exact
+
+            self.exact = Exact(self.scene, self.candidates, parties)
+            self.draft = self.draft.after(self.exact.edits)
+            self.remarks += self.exact.remarks
+
+    @property
+    def undoes_exact(self) -> bool:
+        """Whether an earlier plan had --exact, which is not passed on, and this one has not."""
+        return bool(self.start.get(NO_FTZ)) and not self.draft.environ.get(NO_FTZ)
 
     def lacks(self) -> list[Request]:
         """The releases whose installation would improve the plan."""
         from cudaup.plan.shopping import shopping_list
 
-        return shopping_list(self.scene, self.candidates, self.outcomes)
+        requests = shopping_list(self.scene, self.candidates, self.outcomes)
+        return [*requests, *(self.exact.lacks(requests) if self.exact else ())]
 
     def plan(self, extra: Sequence[Edit] = ()) -> Plan:
         scene, candidates = self.scene, self.candidates
@@ -50,7 +64,12 @@ class Planner:
 
             raise RefusedError(about_missing(scene, candidates, self.outcomes))
         uses = self.uses()
-        warnings, notes = judge(scene, candidates, uses, self.strict, self.remarks)
+        doubts = self.exact.doubts if self.exact else []
+        warnings, notes = judge(scene, candidates, uses, self.strict, self.remarks, doubts)
+        if self.exact:
+            notes += self.exact.notes
+        elif self.undoes_exact:
+            notes.append("the earlier plan's --exact is undone; CUDAUP_EXACT=1 would keep it")
         main = candidates.main
         return Plan(
             archs=tuple(map(str, scene.target.archs)),
@@ -82,6 +101,11 @@ class Planner:
         else:
             reason = f"its own choice ({use.why})"
         problem = role.limit.problem if role.limit else use.problem
+        tools = use.tools
+        if self.exact and role in self.exact.roles:
+            changed = True
+            if libdevice := self.exact.reference.libdevice:
+                tools = {**tools, "libdevice": libdevice}
         return Assignment(
-            role.consumer, role.part, role.version, use.toolkit, use.tools, reason, changed, problem
+            role.consumer, role.part, role.version, use.toolkit, tools, reason, changed, problem
         )

@@ -19,6 +19,10 @@ def without_unsetting(planner: Planner) -> Plan:
     ]
     for outcome, use in uses:
         offers += outcome.party.role.defaults(use).items()
+    if planner.undoes_exact:
+        from cudaup.plan.exact import stand_ins
+
+        offers += stand_ins(scene, planner.draft.environ).items()
     in_use = [use.toolkit for _, use in uses if "nvcc" in use.tools or "tileiras" in use.tools]
     unset = [name for name, value in planner.plan().changes().items() if value is None]
     if {*HINT_VARIABLES, "CUDACXX"}.intersection(unset):

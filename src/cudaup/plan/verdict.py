@@ -30,10 +30,11 @@ def judge(
     uses: list[tuple[Outcome, Use]],
     strict: bool,
     remarks: list[str],
+    other_doubts: list[str],
 ) -> tuple[list[str], list[str]]:
     """Return the warnings and the notes, or refuse."""
     failures = [(outcome, use) for outcome, use in uses if falls_short(outcome, candidates)]
-    doubts = _doubts(scene, candidates, uses, explained=bool(failures))
+    doubts = _doubts(scene, candidates, uses, explained=bool(failures)) + other_doubts
     fatal = list(doubts) if strict else []
     if failures:
         from cudaup.plan.complaints import about_role, merged

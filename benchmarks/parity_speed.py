@@ -1,0 +1,189 @@
+"""How fast `cudaup parity` is, and what `--exact` costs in kernel time.
+
+    python benchmarks/parity_speed.py static     no GPU; uses the tests' real toolchains
+    python benchmarks/parity_speed.py sweep      on a GPU: the sweep beside a plain chunked loop
+    python benchmarks/parity_speed.py whole FILE on a GPU: all of `cudaup parity`, saved as JSON
+    python benchmarks/parity_speed.py cost       on a GPU: kernels with --exact and without
+
+What is compared takes turns, so that the machine's load touches both alike.
+"""
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import cudaup
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(cudaup.__file__).parent / "parity/scripts"))
+CUDAUP = [sys.executable, "-m", "cudaup"]
+
+
+def seconds(work):
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def compare(title, ours, theirs, rounds):
+    pairs = [(seconds(ours), seconds(theirs)) for _ in range(rounds)]
+    medians = " / ".join(f"{statistics.median(each):.3f} s" for each in zip(*pairs, strict=True))
+    print(f"{title}: {medians} = {statistics.median(a / b for a, b in pairs):.2f}", flush=True)
+
+
+def static():
+    from support import toolchains
+
+    with tempfile.TemporaryDirectory() as home:
+        environ = {
+            "HOME": home,
+            "PYTHONPATH": f"{toolchains.triton('3.6.0')}:{os.environ.get('PYTHONPATH', '')}",
+            "CUDAUP_PATH": str(toolchains.cuda_site("13.0.2")),
+            "CUDAUP_NO_SYSTEM": "1",
+        }
+
+        def command(*words, status=0, cold=False):
+            def run():
+                if cold:
+                    shutil.rmtree(Path(home, ".cache"), ignore_errors=True)
+                flags = ["--json", "--python", sys.executable]
+                done = subprocess.run([*CUDAUP, *words, *flags], env=environ, capture_output=True)
+                assert done.returncode == status and json.loads(done.stdout), done.stderr
+
+            return run
+
+        cold = command("parity", "--static", status=1, cold=True)
+        compare("cold (target 10 s) / cold `list`", cold, command("list", cold=True), 5)
+        (warm := command("parity", "--static", status=1))()
+        compare("warm (target 0.5 s) / warm `list`", warm, command("list"), 25)
+
+
+def sweep():
+    import sweep as tuned
+    import torch
+
+    def plain_loop(eager, compiled, size=1 << 28):
+        count = 0
+        for first in range(-(2**31), 2**31, size):
+            inputs = torch.arange(first, first + size, device="cuda", dtype=torch.int32)
+            one, other = eager(inputs.view(torch.float32)), compiled(inputs.view(torch.float32))
+            differs = one.view(torch.int32) != other.view(torch.int32)
+            count += int((differs & ~(one.isnan() & other.isnan())).sum())
+        return count
+
+    def measure(name, compiler):
+        eager, inputs, counts = getattr(torch, name), tuned.first_chunk(), set()
+        ours = (name, None) if compiler == "triton" else ("", tuned.with_inductor(eager))
+        theirs = ours[1] or tuned.with_triton(name)
+        # The compiled function is for one size, so its plain loop takes that.
+        size = tuned.CHUNK if ours[1] else 1 << 28
+        works = (
+            lambda: counts.add(
+                tuned.sweep(inputs, eager, *ours, 2**32 // tuned.CHUNK)[compiler][0]
+            ),
+            lambda: counts.add(plain_loop(eager, theirs, size)),
+        )
+        for work in works:
+            work()
+        compare(f"{name}f in {compiler} (target 0.05 s) / plain loop", *works, 3)
+        assert len(counts) == 1, f"the two loops disagree: {counts}"
+
+    for name in ("asin", "erf", "exp", "sin", "lgamma"):
+        measure(name, "triton")
+        measure(name, "inductor")
+
+
+def whole(output):
+    import pynvml
+
+    pynvml.nvmlInit()
+    gpu = pynvml.nvmlDeviceGetHandleByIndex(0)
+    start, used = time.perf_counter(), [pynvml.nvmlDeviceGetMemoryInfo(gpu).used]
+    with open(output, "w") as file:
+        process = subprocess.Popen([*CUDAUP, "parity", "--gpu", "--json"], stdout=file)
+        while process.poll() is None:
+            used.append(pynvml.nvmlDeviceGetMemoryInfo(gpu).used)
+            time.sleep(0.02)
+    print(f"{time.perf_counter() - start:.0f} s in all")
+    print(f"{(max(used) - used[0]) / 1e9:.2f} GB of GPU memory at most (target 4)")
+    for compilers in (["triton", "inductor"], ["inductor"]):
+        times = {
+            each["name"]: results["inductor"]["seconds"]
+            for each in json.loads(Path(output).read_text())["functions"]
+            if list(results := each["with_exact"]) == compilers
+            if results["inductor"]["inputs"] == 2**32
+        }
+        slowest = max(times, key=times.get)
+        print(
+            f"one sweep for {' and '.join(compilers)}, {len(times)} functions: median "
+            f"{statistics.median(times.values()):.3f} s; {slowest} {times[slowest]:.3f} s"
+        )
+
+
+def kernels():
+    """Time each kernel that stdin names, under this process's environment."""
+    import torch
+    from torch.nn import functional
+    from triton.testing import do_bench
+
+    def adam(weight, gradient, mean, square):
+        mean, square = 0.9 * mean + 0.1 * gradient, 0.999 * square + 0.001 * gradient * gradient
+        return weight - 1e-3 * mean / (square.sqrt() + 1e-8), mean, square
+
+    def polynomial(x):
+        total = x
+        for step in range(128):
+            total = total * x + 1 / (step + 2)
+        return total
+
+    torch.manual_seed(0)
+    x, y, z, w = torch.rand(4, 8192, 8192, device="cuda") + 0.01
+    half = x.bfloat16()
+    cases = {
+        "pow": (torch.pow, x, y),
+        "asin": (torch.asin, x),
+        "division": (torch.div, x, y),
+        "gelu, bfloat16": (functional.gelu, half),
+        "softmax, bfloat16": (lambda x: x.softmax(-1), half),
+        "layer_norm, bfloat16": (lambda x: functional.layer_norm(x, [8192]), half),
+        "Adam step": (adam, x, y, z, w),
+        "128 multiply-adds": (polynomial, x),
+    }
+    ready = {}
+    for name, (function, *inputs) in cases.items():
+        compiled = torch.compile(function)
+        compiled(*inputs)
+        ready[name] = lambda compiled=compiled, inputs=inputs: compiled(*inputs)
+    print(json.dumps(list(ready)), flush=True)
+    for line in sys.stdin:
+        print(do_bench(ready[line.strip()], warmup=5, rep=30, return_mode="median"), flush=True)
+
+
+def cost():
+    def start(*flags):
+        command = [*CUDAUP, "run", "-q", *flags, "--", sys.executable, __file__, "kernels"]
+        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+    def ask(process, name):
+        print(name, file=process.stdin, flush=True)
+        return float(process.stdout.readline())
+
+    with start("--exact", "--strict") as exact, start() as plain:
+        names, _ = (json.loads(each.stdout.readline()) for each in (exact, plain))
+        for name in names:
+            pairs = [(ask(exact, name), ask(plain, name)) for _ in range(5)]
+            with_it, without = map(statistics.median, zip(*pairs, strict=True))
+            ratio = statistics.median(a / b for a, b in pairs)
+            print(f"{name}: {with_it:.3f} ms with --exact / {without:.3f} ms = {ratio:.2f}")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (static, sweep, whole, cost, kernels)}
+    name, *arguments = sys.argv[1:] or ["static"]
+    parts[name](*arguments)

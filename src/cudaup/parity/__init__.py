@@ -1,0 +1,1 @@
+"""Comparing compiled math with eager math: statically, and on a GPU."""

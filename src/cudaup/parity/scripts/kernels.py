@@ -1,0 +1,103 @@
+"""The Triton side of the sweep. Triton reads annotations, so its functions go without types."""
+
+# mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-decorators
+
+import re
+from typing import Any
+
+import triton
+import triton.language as tl
+from triton.backends import backends
+from triton.language.extra.cuda import libdevice
+
+BLOCK = 1024
+# Blocks spread their atomics over this many tallies.
+SLOTS = 128
+
+
+@triton.jit
+def evaluate(x, y, name: tl.constexpr, arity: tl.constexpr):
+    """What a kernel's author would write."""
+    if name == "div":
+        result = x / y
+    elif name == "reciprocal":
+        result = 1.0 / x
+    elif name == "sigmoid":
+        result = tl.sigmoid(x)
+    elif name == "maximum":
+        result = tl.maximum(x, y)
+    elif name == "minimum":
+        result = tl.minimum(x, y)
+    elif arity == 1:
+        result = getattr(libdevice, name)(x)
+    else:
+        result = getattr(libdevice, name)(x, y)
+    return result
+
+
+@triton.jit
+def apply(first, second, results, name: tl.constexpr, arity: tl.constexpr, block: tl.constexpr):
+    at = tl.program_id(0) * block + tl.arange(0, block)
+    tl.store(results + at, evaluate(tl.load(first + at), tl.load(second + at), name, arity))
+
+
+@triton.jit
+def tally(bits, eager, compiled, slot):
+    """Add to slot[0] how many differ. Keep in slot[1] the largest of distance << 32 | ~input."""
+    one, other = eager.to(tl.int32, bitcast=True), compiled.to(tl.int32, bitcast=True)
+    wrong = (one != other) & ((eager == eager) | (compiled == compiled))
+    count = tl.sum(wrong.to(tl.int32))
+    if count > 0:
+        one, other = one ^ ((one >> 31) & 0x7FFFFFFF), other ^ ((other >> 31) & 0x7FFFFFFF)
+        distance = tl.abs(one.to(tl.int64) - other.to(tl.int64))
+        distance = tl.where((eager == eager) & (compiled == compiled), distance, -1)
+        key = (distance << 32) | (~bits).to(tl.uint32, bitcast=True).to(tl.int64)
+        worst = tl.max(tl.where(wrong, key, 0).to(tl.uint64, bitcast=True))
+        tl.atomic_add(slot, count.to(tl.int64), sem="relaxed")
+        tl.atomic_max((slot + 1).to(tl.pointer_type(tl.uint64)), worst, sem="relaxed")
+
+
+@triton.jit(do_not_specialize=["first"])
+def compare_chunk(
+    first,
+    inputs,
+    eager,
+    inductor,
+    tallies,
+    name: tl.constexpr,
+    with_inductor: tl.constexpr,
+    block: tl.constexpr,
+    slots: tl.constexpr,
+):
+    """Judge the inputs whose bits count up from `first`, and write the next chunk of inputs.
+
+    Memory traffic sets the pace, so Triton's own inputs and results never leave the registers.
+    """
+    at = tl.program_id(0) * block + tl.arange(0, block)
+    bits = first + at
+    expected = tl.load(eager + at)
+    if with_inductor:
+        compiled = tl.load(inductor + at)
+    tl.store(inputs + at, (bits + tl.num_programs(0) * block).to(tl.float32, bitcast=True))
+    slot = tallies + tl.program_id(0) % slots * 4
+    if name != "":
+        x = bits.to(tl.float32, bitcast=True)
+        tally(bits, expected, evaluate(x, x, name, 1), slot)
+    if with_inductor:
+        tally(bits, expected, compiled, slot + 2)
+
+
+def avoid_approximations() -> None:
+    """Make every later kernel, Inductor's too, round as eager does, to see if that is the cause."""
+    backend = backends["nvidia"].compiler
+    add_stages = backend.add_stages
+
+    def with_rounding(self: Any, stages: dict[str, Any], *rest: Any) -> None:
+        add_stages(self, stages, *rest)
+        make_ptx = stages["ptx"]
+        stages["ptx"] = lambda *arguments: re.sub(
+            r"\b(?:(sqrt)\.approx|(div)\.full)\b", r"\1\2.rn", make_ptx(*arguments)
+        )
+
+    backend.add_stages = with_rounding
+    tl.math.exp = libdevice.exp

@@ -1,0 +1,182 @@
+"""Comparing two libdevice files with no GPU: one libNVVM compiles every function from both."""
+
+import hashlib
+import json
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from cudaup.consumers.role import Scene
+from cudaup.errors import BadInputError, RefusedError
+from cudaup.inventory.files import read_bytes, stamp
+from cudaup.inventory.folders import cache_folder
+from cudaup.model.arch import Arch
+from cudaup.model.catalog import with_known_archs
+from cudaup.model.toolkit import Component
+from cudaup.parity import fingerprints
+from cudaup.parity.sides import Side
+from cudaup.parity.signatures import Signature
+
+# libdevice branches on these switches, so it is compiled as each of its users compiles it.
+_MODES = (
+    ("-ftz=0", "-prec-sqrt=1", "-fma=1"),  # nvcc, and so eager PyTorch
+    ("-ftz=1", "-prec-sqrt=0", "-fma=1"),  # Triton
+    ("-ftz=0", "-prec-sqrt=0", "-fma=0"),  # Triton under --exact
+)
+# It branches on the architecture too. With no target, the modes take turns at old and new ones.
+_ANY_TARGET = (90, 75, 90)
+_FORMAT = 1
+_TIMEOUT = 120.0
+_SCRIPT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "scripts", "nvvm.py")
+
+Digests = dict[str, str]
+
+
+class Verdict(NamedTuple):
+    name: str
+    status: str
+    # Why it could not be compared.
+    problem: str | None = None
+
+
+class Job(NamedTuple):
+    side: Side
+    options: tuple[str, ...]
+
+
+class _RefusalError(Exception):
+    """One libNVVM would not compile one file."""
+
+
+def compare_statically(
+    scene: Scene, sides: Sequence[Side], functions: Mapping[str, Signature]
+) -> tuple[Component, list[Verdict]]:
+    """The verdicts, and the libNVVM that gave them: the first that accepts both files."""
+    source, refusals = fingerprints.calling_module(functions), []
+    for library in _libraries(scene, sides):
+        jobs = [[Job(side, each) for each in _options(scene, library)] for side in sides]
+        try:
+            done = _Compiler(scene, library, source).digests([*jobs[0], *jobs[1]])
+        except _RefusalError as refusal:
+            refusals.append(f"  {library} at {library.path} {refusal}")
+            continue
+        compiled = [[done[job] for job in each] for each in jobs]
+        for side, digests in zip(sides, compiled, strict=True):
+            if not any(digests):
+                raise BadInputError(f"{side.path} is not libdevice: it has none of its functions")
+        return library, [_verdict(name, sides, compiled) for name in functions]
+    newest = max((side.version.series for side in sides if side.version), default=13)
+    problem = "no libNVVM here accepts both files" if refusals else "no libNVVM is here"
+    damaged = "if a file is damaged, fetch it again; otherwise " * bool(refusals)
+    raise RefusedError("\n".join([problem, *refusals, f"Fix: {damaged}cudaup install {newest}"]))
+
+
+def _verdict(name: str, sides: Sequence[Side], compiled: list[list[Digests]]) -> Verdict:
+    found = [[digests.get(name) for digests in each] for each in compiled]
+    for side, digests in zip(sides, found, strict=True):
+        if None in digests:
+            return Verdict(name, "may-differ", f"{side.path} does not define all of it")
+    return Verdict(name, "same" if found[0] == found[1] else "may-differ")
+
+
+def _libraries(scene: Scene, sides: Sequence[Side]) -> list[Component]:
+    """One of each build. Those that know the target lead, and among them the files' own."""
+    archs = tuple(Arch(arch.number) for arch in scene.target.archs)
+    found = {
+        library.version or library.path: with_known_archs(library, archs)
+        for toolkit in reversed(scene.inventory.toolkits)
+        if (library := toolkit.working("libnvvm"))
+    }
+    series = [side.version.series for side in sides if side.version]
+
+    def merit(library: Component) -> tuple[object, ...]:
+        own = bool(library.version and library.version.series in series)
+        return all(str(arch) in library.archs for arch in archs), own, library.version or ()
+
+    return sorted(found.values(), key=merit, reverse=True)
+
+
+def _options(scene: Scene, library: Component) -> list[tuple[str, ...]]:
+    known = [int(name[3:]) for name in library.archs if name[3:].isdigit()]
+    targets = [(arch.number,) * len(_MODES) for arch in scene.target.archs] or [_ANY_TARGET]
+
+    def nearest(number: int) -> int:
+        return max((each for each in known if each <= number), default=min(known, default=number))
+
+    return [
+        (f"-arch=compute_{nearest(number)}", *mode)
+        for numbers in targets
+        for number, mode in zip(numbers, _MODES, strict=True)
+    ]
+
+
+class _Compiler:
+    """One libNVVM, with its answers kept by content. Anything wrong with the cache is a miss."""
+
+    def __init__(self, scene: Scene, library: Component, source: str) -> None:
+        self._environ, self._library, self._source = scene.machine.environ, library.path, source
+        folder = cache_folder(scene.machine)
+        self._folder = folder and os.path.join(folder, "parity")
+
+    def digests(self, jobs: Sequence[Job]) -> dict[Job, Digests]:
+        keys = {job: self._key(job) for job in jobs}
+        found = {key: self._recall(key) for key in keys.values()}
+        if missing := {key: job for job, key in keys.items() if found[key] is None}:
+            found.update(self._compile(missing))
+        return {job: found[key] or {} for job, key in keys.items()}
+
+    def _key(self, job: Job) -> str:
+        facts = (_FORMAT, job.side.sha256, job.options, self._library, stamp(self._library))
+        return hashlib.sha256(f"{facts!a}{self._source}".encode()).hexdigest()[:32]
+
+    def _recall(self, key: str) -> Digests | None:
+        content = read_bytes(os.path.join(self._folder, key)) if self._folder else b""
+        checksum, _, body = content.partition(b"\n")
+        return json.loads(body) if checksum == _checksum(key, body) else None
+
+    def _keep(self, key: str, digests: Digests) -> None:
+        if self._folder:
+            body = json.dumps(digests).encode()
+            with suppress(OSError):  # half a file fails its checksum
+                os.makedirs(self._folder, exist_ok=True)
+                with open(os.path.join(self._folder, key), "wb") as file:
+                    file.write(_checksum(key, body) + b"\n" + body)
+
+    def _compile(self, jobs: dict[str, Job]) -> dict[str, Digests]:
+        import tempfile
+        from concurrent.futures import ThreadPoolExecutor
+        from pathlib import Path
+
+        from cudaup.inventory.process import ProbeError, Runner
+
+        run = Runner(self._environ, _TIMEOUT)
+
+        def compile_one(key: str) -> Digests:
+            (side, options), output = jobs[key], Path(scratch, key)
+            command = [sys.executable, "-I", "-S", _SCRIPT, self._library, side.path]
+            try:
+                status, said = run.attempt([*command, str(source), str(output), *options])
+            except ProbeError as error:
+                status, said = 1, f"it {error}"
+            if status:
+                reason = said.strip().partition("\n")[0][:200] or f"it crashed (signal {-status})"
+                raise _RefusalError(f"refuses {side.path}: {reason}")
+            digests = fingerprints.digests(output.read_text(errors="replace"))
+            self._keep(key, digests)
+            return digests
+
+        with (
+            tempfile.TemporaryDirectory(prefix="cudaup-parity-") as scratch,
+            ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool,
+        ):
+            (source := Path(scratch, "calls.ll")).write_text(self._source)
+            try:
+                return dict(zip(jobs, pool.map(compile_one, jobs), strict=True))
+            finally:
+                run.stop()
+
+
+def _checksum(key: str, body: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + body).hexdigest().encode()

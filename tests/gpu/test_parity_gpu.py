@@ -1,0 +1,99 @@
+"""`--exact` and `parity`, with the machine's own GPU, toolkit, PyTorch and Triton."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+from support.machine import CUDAUP
+
+PROGRAMS = Path(__file__).parents[1] / "programs"
+JOB = (sys.executable, PROGRAMS / "exact_on_gpu.py")
+POWERS = ["0x3f3a9fbd", "0x37ded005"]
+
+pytestmark = pytest.mark.skipif(
+    not (shutil.which("nvidia-smi") and find_spec("torch") and find_spec("triton")),
+    reason="needs an NVIDIA GPU, with PyTorch and Triton installed",
+)
+
+
+@pytest.fixture
+def report(tmp_path):
+    def report(*command, status=0, threads=1):
+        environ = {
+            **os.environ,
+            "CUDAUP_HOME": tmp_path / "store",
+            "CUDAUP_CACHE_DIR": tmp_path / "cache",
+            "TRITON_CACHE_DIR": tmp_path / "triton",
+            "TORCHINDUCTOR_CACHE_DIR": tmp_path / "inductor",
+            "TORCHINDUCTOR_COMPILE_THREADS": str(threads),
+        }
+        done = subprocess.run(command, env=environ, capture_output=True, text=True)
+        assert done.returncode == status, done.stderr
+        return json.loads(done.stdout)
+
+    return report
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("warmed", [False, True])
+def test_torch_compile_gives_eagers_bits(report, threads, warmed):
+    if warmed:
+        plain = report(*JOB, threads=threads)
+        assert plain["compiled"][0] != plain["eager"][0]
+        assert plain["compiled"][1] != plain["eager"][1]
+    exact = report(*CUDAUP, "run", "--exact", "--strict", "--", *JOB, threads=threads)
+    assert exact["compiled"][0] == POWERS
+    assert exact["compiled"] == exact["eager"]
+    assert exact["assembled_here"] == (threads == 1)
+    if warmed:
+        assert report(*JOB, threads=threads)["compiled"] == plain["compiled"]
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_activate_after_importing_torch(report, threads):
+    exact = report(*JOB, "activate", threads=threads)
+    assert exact["compiled"] == exact["eager"]
+
+
+def test_the_sweep_finds_planted_faults(report):
+    assert report(sys.executable, PROGRAMS / "sweep_checks.py") == {
+        "none": [0, 0, None],
+        "ends": [4, None, "0x7fffffff"],
+        "largest": [3, 7, "0x3f800001"],
+        "across zero": [1, 2 * 0x3F800000 + 1, "0x3f800000"],
+        "another NaN": [0, 0, None],
+    }
+
+
+def test_parity_names_each_cause(report):
+    found = report(*CUDAUP, "parity", "--json", "-f", "asinf,expf,powf,sqrtf,fabs", status=1)
+    by_name = {each["name"]: each for each in found["functions"]}
+
+    def causes(name, setting, compiler):
+        return by_name[name][setting][compiler]["causes"]
+
+    for compiler in ("triton", "inductor"):
+        assert "libdevice" in causes("asinf", "without_exact", compiler)
+        assert causes("expf", "without_exact", compiler) == ["ftz"]
+        assert "fusion" in causes("powf", "without_exact", compiler)
+        for name in ("asinf", "expf", "powf", "fabs"):
+            assert by_name[name]["with_exact"][compiler]["differing"] == 0
+    assert causes("sqrtf", "with_exact", "triton") == ["approximate-instruction"]
+    assert by_name["fabs"]["status"] == "same"
+    asin = by_name["asinf"]["without_exact"]["triton"]
+    assert asin["inputs"] == 2**32
+    assert (
+        abs(int(asin["example"]["eager"], 16) - int(asin["example"]["compiled"], 16))
+        == (asin["max_ulp"])
+    )
+
+
+def test_parity_passes_under_exact(report):
+    found = report(*CUDAUP, "parity", "--json", "--exact", "--for", "triton", "-f", "erff")
+    assert [each["status"] for each in found["functions"]] == ["same"]
+    assert found["functions"][0]["without_exact"]["triton"]["status"] == "differs"
