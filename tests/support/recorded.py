@@ -50,12 +50,48 @@ def program(name, build, log):
         usage = f"--gpu-name <gpu name>  (-arch)\n  Allowed values: {names}.\n\n--help  (-h)"
     return f"""#!/bin/sh
 echo "$0" >> {shlex.quote(str(log))}
+{_assembling(build) if name.startswith("ptxas") else ""}
 case "$1" in
   --version) echo "{name}: NVIDIA (R)"; echo "{banner(build)}";;
   --help) echo {shlex.quote(usage)};;
   *) echo "fatal   : Unsupported .version 99.9; current version is '{isa}'" >&2; exit 255;;
 esac
 """
+
+
+def _assembling(build):
+    """How ptxas treats a file, given options too. Lines of the file say what happens to it.
+
+    `bogus;` is an error everywhere. A comment such as `// rejected by 12.4.131 13.0.88` is one in
+    those builds, and `crashes`, `kills`, `hangs` and `spills in` work alike.
+    """
+    return f"""\
+for word; do
+  case "$last" in -o) out=$word;; esac
+  case "$word" in *.ptx) file=$word;; -v) verbose=1;; esac
+  last=$word
+done
+if [ -n "$out" ] && [ -f "$file" ]; then
+  n=0 spilt=0
+  while IFS= read -r line; do
+    n=$((n + 1))
+    case "$line" in
+      *bogus\\;*|"// rejected by"*{build}*)
+        echo "ptxas $file, line $n; error   : Not a name of any known instruction: 'bogus'" >&2
+        echo "ptxas fatal   : Ptx assembly aborted due to errors" >&2; exit 255;;
+      "// crashes"*{build}*) ulimit -c 0; kill -SEGV $$;;
+      "// kills"*{build}*) kill -KILL $$;;
+      "// hangs"*{build}*) /bin/sleep 60 & echo $! >> "$0.pids"; wait;;
+      "// spills in"*{build}*) spilt=16;;
+    esac
+  done < "$file"
+  [ -z "$verbose" ] || echo "ptxas info    : Compiling entry function 'k' for 'sm_80'
+ptxas info    : Function properties for k
+    0 bytes stack frame, $spilt bytes spill stores, 0 bytes spill loads
+ptxas info    : Used 4 registers" >&2
+  echo {build} "$1" "$2" > "$out"
+  exit 0
+fi"""
 
 
 def host_config(build):

@@ -1,0 +1,80 @@
+"""The flags that `check` and `shim` share."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Sequence
+
+from cudaup.cli.several import fetch_missing, warn
+from cudaup.inventory.machine import Machine
+from cudaup.ptx.arguments import parse_arguments
+from cudaup.ptx.matrix import DEFAULT_TIMEOUT
+from cudaup.ptx.selection import Assembler, Selection, parse_specs
+
+
+def add_assembling(parser: ArgumentParser) -> None:
+    """After `--`, the words from the first flag on go to `ptxas_flags`."""
+    add = parser.add_argument_group("assembling").add_argument
+    add(
+        "--toolkit",
+        action="append",
+        dest="toolkits",
+        metavar="SPEC",
+        help="use these releases: 13, 13.0.2, '>=12.8,<13' or a path; repeatable "
+        "(default: every distinct ptxas)",
+    )
+    add("--install", action="store_true", help="fetch the ptxas of each selected series not here")
+    add("--python", metavar="PATH", help="the Python whose packages to search (default: PATH's)")
+    add("--strict", action="store_true", help="count every `unsupported` as a failure")
+    add(
+        "--timeout",
+        type=_seconds,
+        default=DEFAULT_TIMEOUT,
+        metavar="SECONDS",
+        help="the time allowed to one ptxas (default: %(default)g)",
+    )
+    add("-j", "--jobs", type=_count, metavar="N", help="ptxas to run at once (default: all cores)")
+    add("--no-cache", action="store_true", help="neither read nor write cached results")
+    add("-q", "--quiet", action="store_true", help="show no progress and no warnings")
+
+    def parse_args(arguments: Sequence[str]) -> Namespace:
+        # argparse drops `--`, and so cannot tell ptxas's flags from paths.
+        cut = arguments.index("--") if "--" in arguments else len(arguments)
+        after = list(arguments[cut + 1 :])
+        starts = (i for i, word in enumerate(after) if word.startswith("-") and word != "-")
+        first_flag = next(starts, len(after))
+        words = [*arguments[:cut], *after[:first_flag]]
+        args = parser.parse_intermixed_args(words, Namespace(ptxas_flags=after[first_flag:]))
+        given = parse_arguments(args.ptxas_flags)
+        if given.inputs or given.string or given.output or given.asks_about_ptxas:
+            parser.error("ptxas's flags may not name an input or an output, or ask for its help")
+        return args
+
+    vars(parser)["parse_args"] = parse_args
+
+
+def _seconds(text: str) -> float:
+    if not text.replace(".", "", 1).isdecimal() or not 0 < float(text) <= 1e6:
+        raise ArgumentTypeError(f"{text!r} is not a number of seconds, above 0 and up to 1000000")
+    return float(text)
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not 0 < float(text) <= 4096:
+        raise ArgumentTypeError(f"{text!r} is not a whole number from 1 to 4096")
+    return int(text)
+
+
+def select_assemblers(args: Namespace, machine: Machine) -> tuple[Selection, list[Assembler]]:
+    specs = parse_specs(machine, args.toolkits)
+    selection = before = Selection(machine, specs, args.python)
+    if args.install:
+        fetch_missing(
+            args,
+            machine,
+            before,
+            lambda spec: [ptxas.version for ptxas in before.ptxas_of(spec) if not ptxas.problem],
+            minimal=True,
+        )
+        selection = Selection(machine, specs, args.python)
+    assemblers = selection.assemblers(args.strict)
+    warn(args, selection.warnings)
+    return selection, assemblers

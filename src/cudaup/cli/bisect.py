@@ -1,0 +1,133 @@
+"""`cudaup bisect`."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+
+from cudaup.cli.columns import counted
+from cudaup.cli.repeating import Line, Repeater, add_repeating, print_table
+from cudaup.cli.reports import print_report
+from cudaup.cli.several import fetch, headline, warn
+from cudaup.errors import BadInputError, InstallError, RefusedError
+from cudaup.inventory.machine import Machine
+from cudaup.model.releases import known_releases
+from cudaup.model.spec import Spec
+from cudaup.model.toolkit import Toolkit
+from cudaup.model.version import Version
+from cudaup.ptx.bisection import find_change
+from cudaup.ptx.offers import offers
+from cudaup.ptx.stopping import orderly_stop
+
+DESCRIPTION = (
+    "Find the first release at which a command's result changes, from passing to failing or the "
+    "other way. The command skips a release by exiting with 125. With --install, only the "
+    "releases that the search needs are fetched. The exit status is 1 if nothing changes."
+)
+EXAMPLES = """\
+  cudaup bisect -- ptxas -arch=sm_90 kernel.ptx
+  cudaup bisect --toolkit '>=12.4' --install --for triton -- pytest -x test_attention.py"""
+
+_SKIP = 125
+
+
+def configure(parser: ArgumentParser) -> None:
+    add_repeating(parser)
+
+
+def execute(args: Namespace, machine: Machine) -> int:
+    repeater = Repeater(args, machine, "bisect")
+    candidates = _candidates(args, repeater)
+    tried: dict[int, Line] = {}
+
+    def attempt(position: int) -> int | None:
+        build, candidate = candidates[position]
+        try:
+            if isinstance(candidate, Spec):
+                candidate = fetch(args, machine, candidate, repeater.minimal)
+        except InstallError as error:
+            warn(args, [str(error)])
+            tried[position] = Line(build, "skipped", problem=headline(error))
+            return None
+        line = repeater.run(candidate, f"step {len(tried) + 1}")
+        assert line.trial
+        if line.status == "fail" and line.problem:
+            raise BadInputError("the command cannot be started, so there is nothing to compare")
+        skipped = line.trial.exit_status == _SKIP
+        tried[position] = line._replace(status="skipped") if skipped else line
+        return None if skipped else line.trial.exit_status
+
+    with orderly_stop():
+        change = find_change(
+            len(candidates), attempt, lambda position: isinstance(candidates[position][1], Toolkit)
+        )
+    lines = [tried[position] for position in sorted(tried)]
+    judged = [line for line in lines if line.status in ("pass", "fail")]
+    span = [tried[each] for each in range(change.before, change.after + 1)] if change else []
+    if args.json:
+        found = span and {
+            "before": span[0].to_json(),
+            "after": span[-1].to_json(),
+            "skipped": [line.to_json() for line in span[1:-1]],
+        }
+        results = [line.to_json() for line in lines]
+        print_report(command=repeater.command, change=found or None, results=results)
+    else:
+        print_table(machine, lines)
+        if len(judged) > 1:
+            unfetched = len(candidates) - len(tried)
+            print("", *(_about_change(span) if span else _about_none(judged, unfetched)), sep="\n")
+    if len(judged) < 2:
+        raise RefusedError("fewer than two releases gave a result, so there is nothing to compare")
+    return 0 if change else 1
+
+
+def _candidates(args: Namespace, repeater: Repeater) -> list[tuple[Version, Toolkit | Spec]]:
+    """One for each build, oldest first: a toolkit that is here, or the SPEC that fetches it."""
+    selection = repeater.select()
+    by_build: dict[Version, Toolkit | Spec] = {}
+    toolkits = selection.toolkits(may_lack=args.install)
+    warn(args, selection.warnings)
+    for toolkit in sorted(toolkits, key=lambda each: (each.coherent, len(each.components))):
+        if toolkit.version:
+            by_build[toolkit.version] = toolkit
+    for spec in selection.scopes if args.install else ():
+        by_build.update(offers(spec, repeater.present(selection, spec), patches=True))
+    if len(by_build) < 2:
+        raise RefusedError(
+            f"bisect needs two releases, and has only {', '.join(map(str, by_build))}\n"
+            "Fix: give --install with a range, such as --toolkit '>=12.4'"
+        )
+    return sorted(by_build.items(), key=lambda pair: pair[0])
+
+
+def _about_change(span: Sequence[Line]) -> list[str]:
+    before, *skipped, after = span
+    said = [
+        f"first change: {after.version} {_did(after)}, where {before.version} {_did(before)}",
+    ]
+    if skipped:
+        versions = ", ".join(str(line.version) for line in skipped)
+        said.append(f"The change may have come earlier, in a skipped release: {versions}")
+    low, high = before.version, after.version
+    assert low and high
+    untried = {build for build in known_releases().values() if low < build < high}
+    untried.difference_update(line.version for line in skipped)
+    if untried:
+        said.append(f"{counted(len(untried), 'build')} between them not tried; to narrow it down:")
+        adjacent = not any(low.series < build.series < high.series for build in untried)
+        builds = [low, *sorted(untried), high]
+        specs = list(map(str, builds)) if adjacent else [f"'>={low},<={high}'"]
+        said.append(f"  cudaup bisect --install --toolkit {' --toolkit '.join(specs)} -- COMMAND")
+    return said
+
+
+def _about_none(judged: Sequence[Line], unfetched: int) -> list[str]:
+    first, last = judged[0], judged[-1]
+    said = [f"no change: each release tried from {first.version} to {last.version} {_did(first)}"]
+    if unfetched:
+        said.append(f"{unfetched} between them not fetched; `cudaup each --install` tries all")
+    return said
+
+
+def _did(line: Line) -> str:
+    status = line.trial.exit_status if line.trial else None
+    return f"fails (exit {status})" if status else "passes"

@@ -1,0 +1,119 @@
+"""What `each` and `bisect` share: their flags, one run of the command, and the closing table."""
+
+import sys
+from argparse import REMAINDER, ArgumentParser, Namespace
+from collections.abc import Sequence
+
+from cudaup.cli.choice import add_choice, announce, choice_from
+from cudaup.cli.columns import DIM, GREEN, RED, YELLOW, Screen, one_line, padded, widths_of
+from cudaup.cli.several import headline, warn
+from cudaup.cli.terminal import say
+from cudaup.errors import BadInputError, RefusedError
+from cudaup.inventory.machine import Machine
+from cudaup.light_typing import NamedTuple
+from cudaup.model.spec import Spec
+from cudaup.model.toolkit import Toolkit
+from cudaup.model.version import Version, as_text
+from cudaup.ptx.selection import Selection, parse_specs
+from cudaup.ptx.trials import Trial, plan_for, run_trial, toolkit_id
+
+_COLOURS = {"pass": GREEN, "fail": RED, "refused": YELLOW, "skipped": DIM}
+_NEED_ONLY_PTXAS = {"lit", "triton"}
+
+
+def add_repeating(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] -- COMMAND [ARGUMENT ...]"
+    add_choice(parser, several=True)
+    parser.add_argument(
+        "--json", action="store_true", help="print JSON, and the command's output on stderr"
+    )
+    parser.add_argument("command", nargs=REMAINDER, metavar="COMMAND", help="what to run")
+
+
+class Line(NamedTuple):
+    """A row of the closing table. A release that could not be fetched has no trial."""
+
+    version: Version | None
+    status: str
+    trial: Trial | None = None
+    problem: str | None = None
+
+    def to_json(self) -> dict[str, object]:
+        trial = self.trial
+        return {
+            "version": as_text(self.version),
+            "release": trial and as_text(trial.toolkit.release),
+            "root": trial and trial.toolkit.root,
+            "id": trial and toolkit_id(trial.toolkit),
+            "status": self.status,
+            "exit_status": trial and trial.exit_status,
+            "seconds": round(trial.seconds, 3) if trial else 0,
+            "problem": self.problem,
+            "elsewhere": trial.elsewhere if trial else [],
+        }
+
+
+class Repeater:
+    def __init__(self, args: Namespace, machine: Machine, name: str) -> None:
+        self._args = args
+        self._machine = machine
+        self.command = args.command[1:] if args.command[:1] == ["--"] else args.command
+        if not self.command or not self.command[0]:
+            raise BadInputError(f"no command to run\nWrite it after `--`: cudaup {name} -- pytest")
+        # Each row names its own toolkit, whatever this variable holds.
+        environ = {key: value for key, value in machine.environ.items() if key != "CUDAUP_TOOLKIT"}
+        self._choice = choice_from(args, machine._replace(environ=environ))
+        self.strict = self._choice.strict
+        consumers = self._choice.consumers
+        self.minimal = bool(consumers) and _NEED_ONLY_PTXAS.issuperset(consumers)
+        self._warned: set[str] = set()
+
+    def select(self) -> Selection:
+        specs = parse_specs(self._machine, self._args.toolkits)
+        return Selection(self._machine, specs, self._choice.python, self.command)
+
+    def is_whole(self, toolkit: Toolkit) -> bool:
+        """False for a lone ptxas in the store, which `--install` completes if more is needed."""
+        return self.minimal or toolkit.origin != "store" or "headers" in toolkit.components
+
+    def present(self, selection: Selection, spec: Spec | None) -> list[Version | None]:
+        return [each.version for each in selection.toolkits_of(spec) if self.is_whole(each)]
+
+    def run(self, toolkit: Toolkit, heading: str) -> Line:
+        args = self._args
+        if not args.quiet:
+            say(f"[{heading}] {toolkit}")
+        try:
+            plan = plan_for(self._machine, self._choice, toolkit, self.command)
+        except RefusedError as error:
+            warn(args, [str(error)])
+            return Line(toolkit.version, "refused", Trial(toolkit, None), headline(error))
+        plan.warnings = tuple(each for each in plan.warnings if each not in self._warned)
+        self._warned.update(plan.warnings)
+        announce(plan, args)
+        sys.stdout.flush()
+        trial = run_trial(self._machine, toolkit, plan, self.command, 2 if args.json else None)
+        if trial.problem:
+            say(trial.problem, "error")
+        return Line(toolkit.version, "fail" if trial.exit_status else "pass", trial, trial.problem)
+
+
+def print_table(machine: Machine, lines: Sequence[Line]) -> None:
+    screen = Screen(machine)
+    rows = [["TOOLKIT", "RESULT", "EXIT", "TIME", "ROOT"]]
+    for version, status, trial, _ in lines:
+        ran = trial and trial.exit_status is not None
+        ending = [str(trial.exit_status), f"{trial.seconds:.1f} s"] if trial and ran else ["-", "-"]
+        root = one_line(trial.toolkit.root) if trial else "-"
+        rows.append([str(version or "unknown"), status, *ending, root])
+    widths = widths_of(rows)
+    # On a terminal, a root that would wrap loses its start.
+    room = screen.width - sum(widths[:-1]) - 8 if sys.stdout.isatty() else widths[-1]
+    print(f"\n{'  '.join(padded(rows[0], widths)).rstrip()}")
+    for line, row in zip(lines, rows[1:], strict=True):
+        cells = padded(row, widths)
+        cells[1] = screen.paint(cells[1], _COLOURS[line.status])
+        cells[-1] = row[-1] if len(row[-1]) <= room else f"...{row[-1][-max(room - 3, 20) :]}"
+        print("  ".join(cells))
+        for remark in filter(None, [line.problem, *(line.trial.elsewhere if line.trial else ())]):
+            print(screen.paint(f"  ! {one_line(remark)}", YELLOW))

@@ -1,0 +1,56 @@
+"""`cudaup shim`. What the written file does is in stand_in.py."""
+
+from argparse import ArgumentParser, Namespace
+
+from cudaup.cli.assembling import add_assembling, select_assemblers
+from cudaup.cli.several import warn
+from cudaup.cli.terminal import say
+from cudaup.inventory.folders import expand_home
+from cudaup.inventory.machine import Machine
+from cudaup.model.fault import quoted
+from cudaup.ptx.arguments import files_named_by
+from cudaup.ptx.cache import open_cache
+from cudaup.ptx.launcher import Settings, variables_to_carry, write_shim
+
+DESCRIPTION = (
+    "Write an executable that stands in for ptxas, and print its path. It accepts PTX if every "
+    "release that supports the PTX does, so that LLVM's lit checks with all of them in one pass."
+)
+EXAMPLES = """\
+  cudaup shim build/ptxas-all
+  LLVM_PTXAS_EXECUTABLE=$PWD/build/ptxas-all llvm-lit llvm/test/CodeGen/NVPTX
+  cudaup shim --toolkit 11.8 --toolkit '>=12.8' --install build/ptxas-all"""
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] PATH [-- PTXAS_FLAG ...]"
+    parser.add_argument("path", metavar="PATH", help="the file to write")
+    parser.add_argument("--force", action="store_true", help="replace a file that is no shim")
+    add_assembling(parser)
+
+
+def execute(args: Namespace, machine: Machine) -> int:
+    open_cache(machine)  # refuses a malformed size now, and not in every test
+    selection, assemblers = select_assemblers(args, machine)
+    flags = args.ptxas_flags
+    for name in files_named_by(flags):  # the shim runs in other folders
+        whole = expand_home(machine, name)
+        flags = [whole if f == name else f.replace(f"={name}", f"={whole}") for f in flags]
+    settings = Settings(
+        toolkits=[spec.text for spec in selection.specs],
+        python=None if args.python is None else selection.python.executable,
+        flags=flags,
+        strict=args.strict,
+        timeout=args.timeout,
+        jobs=args.jobs,
+        use_cache=not args.no_cache,
+        variables=variables_to_carry(machine),
+    )
+    path = write_shim(machine, args.path, settings, args.force)
+    print(path)
+    if not set(path).isdisjoint(" \t\n'\"$`&;|<>()"):
+        warn(args, ["lit does not quote this path, so it needs one without spaces or shell signs"])
+    if not args.quiet:
+        say(f"it checks with ptxas {', '.join(each.label for each in assemblers)}")
+        say(f"run lit with LLVM_PTXAS_EXECUTABLE={path if machine.windows else quoted(path)}")
+    return 0

@@ -1,0 +1,99 @@
+"""ptxas's answers, kept on disk. Anything wrong with the cache is a miss.
+
+One file holds all answers for one content and set of flags, and is replaced whole, so runs need
+no lock, on a network file system either. Each of 256 folders keeps to its share of the size limit.
+"""
+
+import contextlib
+import json
+import os
+import zlib
+
+from cudaup.errors import BadInputError
+from cudaup.inventory.files import Listings, read_bytes
+from cudaup.inventory.folders import cache_folder
+from cudaup.inventory.machine import Machine
+
+# The exit status and the output, by assembler and architecture.
+Answers = dict[str, tuple[int, str]]
+
+SIZE_VARIABLE = "CUDAUP_PTX_CACHE_MB"
+_FORMAT = 1
+_BLOCK = 4096
+_MAX_ANSWERS = 1024
+
+
+def open_cache(machine: Machine) -> "ResultCache | None":
+    text = machine.environ.get(SIZE_VARIABLE, "").strip() or "256"
+    if not (text.isascii() and text.isdigit() and len(text) < 10):
+        raise BadInputError(f"{SIZE_VARIABLE}: {text!r} is not a whole number of megabytes")
+    folder = cache_folder(machine)
+    if not folder or not int(text):
+        return None
+    return ResultCache(os.path.join(folder, "ptx-results"), int(text) << 20)
+
+
+class ResultCache:
+    def __init__(self, folder: str, size_limit: int = 0) -> None:
+        self._folder = folder
+        self._share = size_limit // 256
+        # The bytes written to each folder since it was last trimmed.
+        self._grown: dict[str, int] = {}
+
+    def load(self, key: str) -> Answers:
+        path = self._path(key)
+        try:
+            # zlib's checksum finds a damaged file.
+            stored = json.loads(zlib.decompress(read_bytes(path)))
+            answers = {name: (int(status), str(text)) for name, (status, text) in stored.items()}
+        except (zlib.error, ValueError, TypeError, AttributeError):
+            return {}
+        with contextlib.suppress(OSError):
+            os.utime(path)  # the least recently used go first
+        return answers
+
+    def save(self, key: str, fresh: Answers) -> bool:
+        # Read again, to keep what other runs have added since.
+        answers = list({**self.load(key), **fresh}.items())[-_MAX_ANSWERS:]
+        body = zlib.compress(json.dumps(dict(answers)).encode(), 1)
+        path = self._path(key)
+        folder, scratch = os.path.dirname(path), f"{path}.{os.urandom(6).hex()}"
+        try:
+            os.makedirs(folder, exist_ok=True)
+            with open(scratch, "wb") as file:
+                file.write(body)
+            os.replace(scratch, path)
+        except OSError:
+            return False
+        finally:
+            _remove(scratch)
+        self._grown[folder] = self._grown.get(folder, 0) + max(len(body), _BLOCK)
+        if self._grown[folder] > self._share // 8:
+            self._trim(folder)
+        return True
+
+    def close(self) -> None:
+        for folder in list(self._grown):
+            self._trim(folder)
+
+    def _path(self, key: str) -> str:
+        return os.path.join(self._folder, key[:2], f"{key[2:]}-{_FORMAT}")
+
+    def _trim(self, folder: str) -> None:
+        del self._grown[folder]
+        entries = []
+        for path in Listings().paths(folder) if self._share else ():
+            with contextlib.suppress(OSError):
+                status = os.stat(path)
+                entries.append((status.st_mtime_ns, -(-status.st_size // _BLOCK) * _BLOCK, path))
+        room = self._share
+        for _, size, path in sorted(entries, reverse=True):
+            if size > room:
+                _remove(path)
+            else:
+                room -= size
+
+
+def _remove(path: str) -> None:
+    with contextlib.suppress(OSError):
+        os.unlink(path)

@@ -1,0 +1,92 @@
+"""Saying once what many releases said."""
+
+from collections.abc import Collection, Sequence
+from itertools import groupby
+
+from cudaup.ptx.matrix import Row
+from cudaup.ptx.outcome import PASS, RESOURCES, UNSUPPORTED, Diagnostic, resources_in
+from cudaup.ptx.selection import Assembler
+
+
+def short_labels(assemblers: Sequence[Assembler]) -> list[str]:
+    """The series, where only one of the assemblers is of it."""
+    series = [each.version.series for each in assemblers]
+    return [
+        each.label if series.count(each.version.series) > 1 else str(each.version.series)
+        for each in assemblers
+    ]
+
+
+def ranges(labels: Sequence[str], members: Collection[int]) -> str:
+    """Such as `11.8, 12.4-12.9`, in which a range covers the selected releases only."""
+    spans = []
+    for inside, positions in groupby(range(len(labels)), key=members.__contains__):
+        first, *others = positions
+        if inside:
+            spans.append(f"{labels[first]}-{labels[others[-1]]}" if others else labels[first])
+    return ", ".join(spans)
+
+
+def distinct_diagnostics(rows: Sequence[Row], strict: bool) -> dict[Diagnostic, str]:
+    """What one file's rows say, in line order, each with who said it.
+
+    That a release does not support the file is said only where it fails the file.
+    """
+    source = rows[0].source
+    if source.problem:
+        return {Diagnostic("error", source.problem): ""}
+    speakers: dict[Diagnostic, dict[str | None, set[int]]] = {}
+    for row in rows:
+        if set(row.statuses) == {UNSUPPORTED}:
+            speakers.setdefault(Diagnostic("error", why_none_supports(row)), {})
+            continue
+        for position, cell in enumerate(row.cells):
+            unsupported = cell.outcome.status == UNSUPPORTED
+            for each in cell.outcome.diagnostics if strict or not unsupported else ():
+                if unsupported:
+                    each = Diagnostic("error", each.message.partition("; current version")[0])
+                speakers.setdefault(each, {}).setdefault(row.arch, set()).add(position)
+    labels = [cell.assembler.label for cell in rows[0].cells]
+    digest = {}
+    for each in sorted(speakers, key=lambda each: (each.file or "", each.line or 0)):
+        archs_by_range: dict[str, list[str]] = {}
+        for arch, positions in speakers[each].items():
+            archs_by_range.setdefault(ranges(labels, positions), []).append(str(arch))
+        digest[each] = "; ".join(
+            f"ptxas {releases}" + (f" for {', '.join(archs)}" if len(rows) > 1 else "")
+            for releases, archs in archs_by_range.items()
+        )
+    return digest
+
+
+def why_none_supports(row: Row) -> str:
+    source, assemblers = row.source, [cell.assembler for cell in row.cells]
+    opening, fetch = "no selected release supports it", "--install fetches more releases"
+    levels = [each.ptx_isa for each in assemblers if each.ptx_isa]
+    if source.version and levels and source.version > max(levels):
+        return f"{opening}: it is PTX {source.version}, and they stop at {max(levels)}; {fetch}"
+    if row.arch and not any(row.arch in each.archs for each in assemblers):
+        oldest = assemblers[-1].archs[0]
+        later = is_older(row.arch, oldest)
+        advice = f"--arch {oldest} assembles it for a later GPU" if later else fetch
+        return f"{opening}: none knows {row.arch}; {advice}"
+    # The newest that was started knows best.
+    cell = max(reversed(row.cells), key=lambda cell: bool(cell.outcome.output))
+    return f"{opening}: {cell.outcome.diagnostics[0].message} (ptxas {cell.assembler.label})"
+
+
+def is_older(arch: str, other: str) -> bool:
+    return _number(arch) < _number(other)
+
+
+def _number(arch: str) -> int:
+    return int("".join(filter(str.isdigit, arch)) or 0)
+
+
+def resources_by_cell(row: Row) -> list[dict[str, dict[str, int]]]:
+    outcomes = [cell.outcome for cell in row.cells]
+    return [resources_in(each.output) if each.status == PASS else {} for each in outcomes]
+
+
+def changes_in(before: dict[str, int] | None, after: dict[str, int]) -> list[str]:
+    return [name for name in RESOURCES if before and before[name] != after[name]]

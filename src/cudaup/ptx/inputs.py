@@ -1,0 +1,65 @@
+"""From the PATH arguments of `check` to the files that this job checks."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+
+from cudaup.errors import BadInputError
+from cudaup.inventory.machine import Machine, absolute
+
+STDIN = "-"
+
+
+def list_files(machine: Machine, paths: Sequence[str]) -> list[str]:
+    """Each file once, in the order given."""
+    files: dict[str, None] = {}
+    for path in paths:
+        files.update(dict.fromkeys(_files_at(machine, path)))
+    if len(paths) == 1:
+        return list(files)
+    spellings: dict[str, str] = {}
+    for name in files:
+        spellings.setdefault(name if name == STDIN else absolute(name), name)
+    return list(spellings.values())
+
+
+def _files_at(machine: Machine, path: str) -> list[str]:
+    if os.path.isdir(path):
+        found = list(_walk(path))
+        if not found:
+            raise BadInputError(
+                f"no *.ptx file under {path}\nA file with another ending must be named itself."
+            )
+        return found
+    if path == STDIN or os.path.lexists(path):
+        return [path]
+    if machine.windows:  # whose shells leave wildcards to the program
+        import glob
+
+        if matches := sorted(glob.glob(path)):
+            return [name for match in matches for name in _files_at(machine, match)]
+    raise BadInputError(f"{path or repr(path)}: no such file or folder")
+
+
+def _walk(top: str) -> Iterator[str]:
+    def refuse(error: OSError) -> None:
+        raise BadInputError(f"cannot read the folder {error.filename}: {error.strerror}")
+
+    for folder, folders, names in os.walk(top, onerror=refuse):
+        folders.sort()
+        for name in sorted(names):
+            # macOS leaves a ._ file of attributes beside each file that it archives.
+            if name.lower().endswith(".ptx") and not name.startswith("._"):
+                path = os.path.join(folder, name).removeprefix(f".{os.sep}")
+                # Opening a pipe would hang. A dangling link stays, to be reported.
+                if os.path.isfile(path) or not os.path.exists(path):
+                    yield path
+
+
+def shard_of(files: list[str], shard: str) -> list[str]:
+    """Deal the files out by name, so that every job makes the same split."""
+    found = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", shard.strip())
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise BadInputError(f"malformed shard {shard!r}\nWrite I/N with I from 1 to N, as in 2/4.")
+    dealt = set(sorted(files)[int(found[1]) - 1 :: int(found[2])])
+    return [name for name in files if name in dealt]

@@ -1,0 +1,128 @@
+"""The file that `cudaup shim` writes: a launcher whose last line holds its settings, as JSON."""
+
+import json
+import os
+import sys
+
+import cudaup
+from cudaup.errors import BadInputError, RefusedError
+from cudaup.inventory.files import read_start
+from cudaup.inventory.folders import cache_folder, expand_home, store_folder
+from cudaup.inventory.machine import Machine
+from cudaup.inventory.sources import HINT_VARIABLES
+from cudaup.light_typing import NamedTuple
+from cudaup.model.edits import Environ
+from cudaup.model.fault import quoted
+
+FORMAT = 1
+_MARK = "Written by cudaup shim; its settings are on the last line."
+# Shims that exist already name this function. -I keeps a test's files from shadowing modules.
+_START = (
+    "import sys; sys.path.append(sys.argv.pop(1)); "
+    "from cudaup.cli.stand_in import main; sys.exit(main())"
+)
+# The variables that lead to toolkits, all of which hold paths.
+_PATHS = (
+    *HINT_VARIABLES,
+    *("PATH", "PYTHONPATH", "CUDAUP_PATH", "HOME", "USERPROFILE", "PROGRAMFILES", "CONDA_PREFIX"),
+    *("CUDAToolkit_ROOT", "CUDA_INSTALL_PATH", "EBROOTCUDA", "NVHPC_CUDA_HOME", "NVHPC_ROOT"),
+    *("CUDACXX", "NVCC", "PYTORCH_NVCC", "CUTILE_TILEIRAS_PATH", "LLVM_PTXAS_EXECUTABLE"),
+    *("TRITON_PTXAS_PATH", "TRITON_PTXAS_BLACKWELL_PATH", "_CUDAUP_SYSROOT"),
+)
+_SWITCHES = ("CUDAUP_NO_SYSTEM", "CUDAUP_PROBE_TIMEOUT", "CUDAUP_PTX_CACHE_MB")
+
+
+class Settings(NamedTuple):
+    toolkits: list[str]
+    python: str | None
+    flags: list[str]
+    strict: bool
+    timeout: float
+    jobs: int | None
+    use_cache: bool
+    # Where to look for toolkits. None stands for a variable that was unset.
+    variables: dict[str, str | None]
+
+    def environ(self, current: Environ) -> dict[str, str]:
+        merged = {**current, **self.variables}
+        return {name: value for name, value in merged.items() if value is not None}
+
+
+def variables_to_carry(machine: Machine) -> dict[str, str | None]:
+    """lit strips the environment and changes the working folder."""
+    environ = machine.environ
+    carried = {name: environ.get(name) for name in _SWITCHES}
+    versioned = [name for name in environ if name.startswith("CUDA_PATH_V")]
+    for name in map(machine.variable, (*_PATHS, *versioned)):
+        entries = [expand_home(machine, entry) for entry in machine.entries(environ.get(name))]
+        carried[name] = machine.path_separator.join(entries) or None
+    return {
+        **carried,
+        "CUDAUP_HOME": store_folder(machine),
+        "CUDAUP_CACHE_DIR": cache_folder(machine),
+    }
+
+
+def is_shim(path: str) -> bool:
+    return _MARK in read_start(path, 128)
+
+
+def write_shim(machine: Machine, given: str, settings: Settings, force: bool) -> str:
+    """Return its path, which on Windows ends in .cmd or .bat."""
+    path = expand_home(machine, given)
+    if os.path.isdir(path) or given.endswith(("/", os.sep)):
+        example = quoted(os.path.join(given, "ptxas-all"))
+        raise BadInputError(f"{path} is a folder\nName the file to write: cudaup shim {example}")
+    if machine.windows and not path.lower().endswith((".cmd", ".bat")):
+        path = f"{path[:-4] if path.lower().endswith('.exe') else path}.cmd"
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise BadInputError(f"{path} is not a regular file\nName another path.")
+    if os.path.lexists(path) and not is_shim(path) and not force:
+        raise BadInputError(f"{path} exists and is no shim\nName another path, or give --force.")
+    record = json.dumps({"format": FORMAT, **settings._asdict()})
+    library = os.path.dirname(os.path.dirname(os.path.abspath(cudaup.__file__)))
+    words = [sys.executable, "-I", "-c", _START, library]
+    text = _batch_file(words, record) if machine.windows else _shell_script(words, record)
+    # Replaced whole, since a test suite may be running it.
+    scratch = os.path.join(os.path.dirname(path), f".cudaup-{os.urandom(6).hex()}")
+    try:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with open(scratch, "xb", opener=lambda name, flags: os.open(name, flags, 0o777)) as file:
+            file.write(os.fsencode(text))
+        os.replace(scratch, path)
+    except OSError as error:
+        raise BadInputError(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        if os.path.lexists(scratch):
+            os.unlink(scratch)
+    return path
+
+
+def _shell_script(words: list[str], record: str) -> str:
+    return f'#!/bin/sh\n# {_MARK}\nexec {" ".join(map(quoted, words))} "$0" "$@"\n# {record}\n'
+
+
+def _batch_file(words: list[str], record: str) -> str:
+    """cmd never reads the line after `exit`. In quotes, only % is special to it."""
+    command = " ".join('"{}"'.format(word.replace("%", "%%")) for word in words)
+    lines = [
+        f"@rem {_MARK}",
+        "@setlocal DisableDelayedExpansion",
+        *([] if command.isascii() else ["@chcp 65001 <nul >nul"]),
+        f'@{command} "%~f0" %*',
+        "@exit /b %errorlevel%",
+        f"@rem {record}",
+    ]
+    return "".join(f"{line}\r\n" for line in lines)
+
+
+def read_settings(path: str) -> Settings:
+    last_line = read_start(path, 1 << 22).strip().rpartition("\n")[2]
+    again = f"write it again: cudaup shim {quoted(path)}"
+    try:
+        record = json.loads(last_line.partition(" ")[2])
+        if record["format"] > FORMAT:
+            raise RefusedError(f"a newer cudaup wrote {path}\nFix: upgrade cudaup, or {again}")
+        return Settings(*(record[name] for name in Settings._fields))
+    except (ValueError, TypeError, KeyError):
+        raise BadInputError(f"the settings in {path} are damaged\nFix: {again}") from None

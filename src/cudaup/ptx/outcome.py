@@ -1,0 +1,139 @@
+"""What one ptxas made of one file, read from its exit status and its output."""
+
+import re
+import signal
+from functools import lru_cache
+
+from cudaup.light_typing import NamedTuple
+
+PASS, FAIL, UNSUPPORTED, CRASH, TIMEOUT = STATUSES = (
+    "pass",
+    "fail",
+    "unsupported",
+    "crash",
+    "timeout",
+)
+# Stands for the input's name in stored output, which files of one content share.
+INPUT = "<input>"
+
+_MESSAGE = re.compile(r"(?:\S+ )?(?:(.+?), line ([0-9]+); )?(info|warning|error|fatal) *: +(.*)")
+_NOT_KNOWN = re.compile(
+    r"Unsupported \.(?:version|target) |Value '.*' is not defined for option |Unknown option '"
+    r"|32-[Bb]it (?:compilation|ABI)\b.* supported"
+)
+_INTERNAL_ERROR = re.compile(r"(?:\(C[0-9]+\) )?Internal (?:compiler )?error", re.I)
+_MACHINE_TROUBLE = re.compile(
+    r"Memory allocation failure|Out of memory|bad_alloc|No space left|error while loading shared"
+    r"|(?:In|Out)put file .* could not be opened|Could not (?:open|write)",
+    re.I,
+)
+_REPEATABLE_SIGNALS = (signal.SIGSEGV, signal.SIGABRT, signal.SIGILL, signal.SIGFPE)
+_AMOUNTS = {
+    "registers": r"([0-9]+) registers",
+    "spill_stores": r"([0-9]+) bytes spill stores",
+    "spill_loads": r"([0-9]+) bytes spill loads",
+    "stack": r"([0-9]+) bytes stack frame",
+    "shared": r"([0-9]+) bytes smem",
+}
+RESOURCES = tuple(_AMOUNTS)
+
+
+class Diagnostic(NamedTuple):
+    """`file` is set where a #line directive names another than the input."""
+
+    severity: str
+    message: str
+    line: int | None = None
+    file: str | None = None
+
+    def text(self, name: str) -> str:
+        place = (self.file or name) + (f":{self.line}" if self.line else "")
+        return f"{place}: {self.severity}: {self.message.replace(INPUT, name)}"
+
+
+class Outcome(NamedTuple):
+    status: str
+    diagnostics: tuple[Diagnostic, ...] = ()
+    # ptxas's own words; empty if it was not started.
+    output: str = ""
+
+
+def decided(status: str, message: str) -> Outcome:
+    """An outcome that no ptxas worded."""
+    return Outcome(status, (Diagnostic("note" if status == UNSUPPORTED else "error", message),))
+
+
+def is_repeatable(exit_status: int, output: str) -> bool:
+    """Whether the result belongs to the input, and not to the state of the machine."""
+    if exit_status and _MACHINE_TROUBLE.search(output):
+        return False
+    return not _abnormal_end(exit_status) or -exit_status in _REPEATABLE_SIGNALS
+
+
+@lru_cache(maxsize=32)  # most releases say the same of a file
+def judge(exit_status: int, output: str) -> Outcome:
+    diagnostics = _diagnostics(output)
+    if not exit_status:
+        return Outcome(PASS, tuple(diagnostics), output)
+    errors = [each for each in diagnostics if each.severity == "error"]
+    # This comes first, since 12.0 crashes after it has said so.
+    if unknown := [each for each in errors if _NOT_KNOWN.match(each.message)]:
+        notes = tuple(each._replace(severity="note") for each in unknown)
+        return Outcome(UNSUPPORTED, notes, output)
+    if end := _abnormal_end(exit_status):
+        return Outcome(CRASH, (*diagnostics, Diagnostic("error", f"ptxas {end}")), output)
+    if not errors:
+        diagnostics.append(Diagnostic("error", f"ptxas exited with status {exit_status}"))
+    gave_up = any(
+        _INTERNAL_ERROR.match(each.message) or _MACHINE_TROUBLE.match(each.message)
+        for each in errors
+    )
+    return Outcome(CRASH if gave_up else FAIL, tuple(diagnostics), output)
+
+
+def _abnormal_end(exit_status: int) -> str | None:
+    if 0x80000000 <= exit_status < 0xFFFFFFFF:  # an exception on Windows
+        return f"crashed with code {exit_status:#X}"
+    if exit_status in (126, 127):
+        return "could not be started"
+    # A wrapper script passes a signal on as 128 more than its number.
+    number = exit_status - 128 if 128 < exit_status < 160 else -exit_status
+    if number <= 0:
+        return None
+    names = {each.value: each.name for each in signal.Signals}
+    return f"crashed with {names.get(number, f'signal {number}')}"
+
+
+def _diagnostics(output: str) -> list[Diagnostic]:
+    found: dict[Diagnostic, None] = {}
+    in_info = False
+    for text in filter(str.strip, output.splitlines()):
+        parts = _MESSAGE.match(text)
+        in_info = parts[3] == "info" if parts else in_info and text.startswith(" ")
+        if in_info:
+            continue
+        if not parts:
+            found[Diagnostic("note", text.strip())] = None
+        elif not parts[4].startswith("Ptx assembly aborted"):
+            line = parts[2] or next(iter(re.findall(r"encountered on line ([0-9]+)", text)), None)
+            severity = "warning" if parts[3] == "warning" else "error"
+            file = None if parts[1] == INPUT else parts[1]
+            found[Diagnostic(severity, parts[4].strip(), int(line) if line else None, file)] = None
+    return list(found)
+
+
+def resources_in(output: str) -> dict[str, dict[str, int]]:
+    """What `ptxas -v` says of each kernel. Device functions are left out."""
+    kernels: dict[str, dict[str, int]] = {}
+    kernel = described = None
+    for line in output.splitlines():
+        if entry := re.search(r"Compiling entry function '(.+?)'", line):
+            kernel = described = kernels[entry[1]] = dict.fromkeys(RESOURCES, 0)
+        elif function := re.search(r"Function properties for (\S+)", line):
+            described = kernels.get(function[1])
+        elif line.startswith(" ") or ": Used " in line:
+            amounts = described if line.startswith(" ") else kernel
+            for name, pattern in _AMOUNTS.items():
+                if amounts and (number := re.search(pattern, line)):
+                    amounts[name] = int(number[1])
+    return kernels

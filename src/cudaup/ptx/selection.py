@@ -1,0 +1,148 @@
+"""Which toolkits and assemblers a list of SPECs stands for. An empty list stands for all."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+
+from cudaup.errors import RefusedError
+from cudaup.inventory.files import Listings, why_unreadable
+from cudaup.inventory.folders import expand_home
+from cudaup.inventory.inventory import Inventory
+from cudaup.inventory.machine import Machine, resolved
+from cudaup.inventory.probe_cache import ProbeCache
+from cudaup.inventory.python_env import inspect_python
+from cudaup.inventory.sources import all_places, anything_at
+from cudaup.light_typing import NamedTuple
+from cudaup.model.fault import quoted
+from cudaup.model.spec import Spec, parse_spec
+from cudaup.model.toolkit import Component, Toolkit
+from cudaup.model.version import Version
+from cudaup.ptx.launcher import is_shim
+
+
+class Assembler(NamedTuple):
+    """A working ptxas. `label` is its build, and tells apart two files of one build."""
+
+    label: str
+    version: Version
+    path: str
+    archs: tuple[str, ...]
+    ptx_isa: Version | None
+
+
+def parse_specs(machine: Machine, texts: Iterable[str] | None) -> list[Spec]:
+    specs = map(parse_spec, dict.fromkeys(texts or ()))
+    return [Spec(expand_home(machine, spec.text)) if spec.is_path else spec for spec in specs]
+
+
+class Selection:
+    """One look at the machine. Lists come oldest first."""
+
+    def __init__(
+        self,
+        machine: Machine,
+        specs: Sequence[Spec],
+        python: str | None = None,
+        command: Sequence[str] = (),
+    ) -> None:
+        cache = ProbeCache(machine)
+        self.specs = specs
+        # None stands for everything.
+        self.scopes: list[Spec | None] = [*specs] or [None]
+        self.python = inspect_python(machine, cache, python, command)
+        places = all_places(machine, self.python, Listings())
+        real = [place for place in places if not (place.is_program and is_shim(place.path))]
+        self._inventory = Inventory(machine, cache, self.python, real)
+        self.warnings: list[str] = []
+
+    def assemblers(self, strict: bool) -> list[Assembler]:
+        """Each build once, frameworks' own copies included; and each file named by a path."""
+        by_build: dict[Version | None, Component] = {}
+        by_path: dict[str, Component] = {}
+        for spec in self.scopes:
+            found = list(self.ptxas_of(spec))
+            working = [ptxas for ptxas in found if not ptxas.problem]
+            if not working:
+                raise RefusedError(self._about_missing(spec, "ptxas"))
+            for ptxas in (ptxas for ptxas in found if ptxas.problem):
+                if strict:
+                    raise RefusedError(
+                        f"{ptxas.path} {ptxas.problem}, and --strict skips no ptxas\n"
+                        "Fix: mend it, or name the others with --toolkit"
+                    )
+                self.warnings.append(f"skipping {ptxas.path}, which {ptxas.problem}")
+            for ptxas in working:
+                if spec and spec.is_path:
+                    by_path[resolved(ptxas.path)] = ptxas
+                else:
+                    by_build.setdefault(ptxas.version, ptxas)
+        for ptxas in by_path.values():
+            by_build.pop(ptxas.version, None)
+        assemblers: list[Assembler] = []
+        for ptxas in sorted([*by_path.values(), *by_build.values()], key=lambda p: p.version or ()):
+            assert ptxas.version
+            twins = sum(each.version == ptxas.version for each in assemblers)
+            label = f"{ptxas.version}#{twins + 1}" if twins else str(ptxas.version)
+            assemblers.append(
+                Assembler(label, ptxas.version, ptxas.path, ptxas.archs, ptxas.ptx_isa)
+            )
+        return assemblers
+
+    def ptxas_of(self, spec: Spec | None) -> Iterator[Component]:
+        """With the broken ones, and public toolkits first."""
+        if spec and spec.is_path and os.path.isfile(spec.text):
+            name = self._inventory.machine.program_name(spec.text)
+            if name not in ("nvcc", "tileiras"):
+                if not is_shim(spec.text):
+                    yield self._inventory.identify("ptxas", spec.text)[1]
+                return
+        for toolkit in sorted(self._under(spec), key=lambda each: each.private):
+            for ptxas in toolkit.present(("ptxas", "ptxas-blackwell")).values():
+                admitted = not spec or spec.is_path or spec.admits(ptxas.version, toolkit.release)
+                if admitted and not _is_shim(toolkit):
+                    yield ptxas
+
+    def toolkits(self, may_lack: bool = False) -> list[Toolkit]:
+        """Those that a plan can be made for. With `may_lack`, only a path has to match."""
+        by_root: dict[str, Toolkit] = {}
+        for spec in self.scopes:
+            found = self.toolkits_of(spec)
+            if not found and (not may_lack or (spec and spec.is_path)):
+                raise RefusedError(self._about_missing(spec, "toolkit"))
+            by_root.update({toolkit.root: toolkit for toolkit in found})
+        for toolkit in () if self.specs else self._inventory.toolkits:
+            if toolkit.problems and not (toolkit.private or toolkit.compiler or _is_shim(toolkit)):
+                self.warnings.append(f"skipping {toolkit.root}: {toolkit.problems[0]}")
+        return sorted(by_root.values(), key=lambda each: (each.version or (), each.root))
+
+    def toolkits_of(self, spec: Spec | None) -> list[Toolkit]:
+        found = [each for each in self._under(spec) if each.compiler and not _is_shim(each)]
+        public = [each for each in found if not each.private]
+        if spec and spec.is_path:
+            return public or found
+        return [each for each in public if not spec or spec.admits(each.version, each.release)]
+
+    def _under(self, spec: Spec | None) -> list[Toolkit]:
+        inventory = self._inventory
+        if spec and spec.is_path:
+            places = anything_at(spec.text, "--toolkit", inventory.machine, inventory.listings)
+            return inventory.add(places)
+        return inventory.toolkits
+
+    def _about_missing(self, spec: Spec | None, wanted: str) -> str:
+        if spec and spec.is_path:
+            if is_shim(spec.text):
+                return f"{spec} is a cudaup shim, not a ptxas"
+            faults = (f"has a ptxas that {p.problem}" for p in self.ptxas_of(spec) if p.problem)
+            problem = next(faults, None) or why_unreadable(spec.text) or f"holds no {wanted}"
+            return f"the named toolkit {spec} {problem}"
+        lines = [f"{wanted} {spec} is not on this machine" if spec else f"found no {wanted}"]
+        everything = list(self.ptxas_of(None))
+        parts = everything if wanted == "ptxas" else self.toolkits_of(None)
+        if builds := sorted({part.version for part in parts if part.version}):
+            lines.append(f"  found: {', '.join(map(str, builds))}")
+        lines += [f"  {ptxas.path} {ptxas.problem}" for ptxas in everything if ptxas.problem]
+        return "\n".join([*lines, f"Fix: cudaup install {quoted(str(spec or 13))}"])
+
+
+def _is_shim(toolkit: Toolkit) -> bool:
+    return "ptxas" in toolkit.components and is_shim(toolkit.components["ptxas"].path)

@@ -1,0 +1,134 @@
+"""Reading PTX: undoing what editors and buffers add to it, and reading its header."""
+
+import json
+import os
+import re
+import sys
+from io import BufferedIOBase
+
+from cudaup.light_typing import NamedTuple
+from cudaup.model.version import Version
+from cudaup.ptx.inputs import STDIN
+
+SIZE_LIMIT = 512 << 20
+
+_OTHER_FORMATS = {
+    b"\x7fELF": "a cubin or another ELF binary, not PTX; `cuobjdump -ptx` prints any PTX in it",
+    b"\x50\xed\x55\xba": "a fatbin, not PTX; `cuobjdump -ptx` prints any PTX in it",
+    b"BC\xc0\xde": "LLVM bitcode, not PTX; `llc -mtriple=nvptx64` compiles it",
+    b"\x1f\x8b": "compressed with gzip, not PTX; unpack it first",
+    b"PK\x03\x04": "a zip archive, not PTX; unpack it first",
+    b"version https://git-lfs": "a Git LFS pointer, not PTX; `git lfs pull` fetches its content",
+}
+# Space, a comment or a preprocessor line.
+_FILLER = re.compile(rb"\s+|//[^\n]*|/\*.*?\*/|#[^\n]*", re.S)
+_VERSION = re.compile(rb"[0-9]{1,4}\.[0-9]{1,4}\b")
+_TARGET = re.compile(rb"(?:sm|compute)_([0-9]{1,4}[a-z]?)\b")
+_ASCII_ONLY = bytes(range(128)) + b"?" * 128
+
+
+class Source(NamedTuple):
+    """What is known of an input without ptxas. With a `problem`, no ptxas need see it."""
+
+    name: str
+    version: Version | None = None
+    target: str | None = None
+    # What was removed, and would make some releases refuse the file as it is.
+    cleaned: tuple[str, ...] = ()
+    problem: str | None = None
+    # Whether the problem is that its content could not be had.
+    unread: bool = False
+
+
+def read_source(path: str) -> tuple[Source, bytes]:
+    name = "<stdin>" if path == STDIN else path
+    try:
+        if path == STDIN:
+            content = _read(sys.stdin.buffer) if sys.stdin else b""  # type: ignore[arg-type]
+        else:
+            with open(path, "rb") as file:
+                size = os.fstat(file.fileno()).st_size
+                content = None if size > SIZE_LIMIT else _read(file, size)
+    except OSError as error:
+        return Source(name, problem=f"cannot be read: {error.strerror}", unread=True), b""
+    if content is None:
+        problem = f"is larger than the limit of {SIZE_LIMIT >> 20} MiB"
+        return Source(name, problem=problem, unread=True), b""
+    return parse_source(name, content)
+
+
+def _read(file: BufferedIOBase, expected: int = 0) -> bytes | None:
+    chunks, size = [], 0
+    while chunk := file.read(max(expected - size, 1 << 16)):
+        chunks.append(chunk)
+        if (size := size + len(chunk)) > SIZE_LIMIT:
+            return None
+    return b"".join(chunks)
+
+
+def parse_source(name: str, content: bytes) -> tuple[Source, bytes]:
+    """Return the text that ptxas gets too. Its lines keep their numbers."""
+    for magic, kind in _OTHER_FORMATS.items():
+        if content.startswith(magic):
+            return Source(name, problem=f"is {kind}"), b""
+    text, cleaned = _cleaned(content)
+    start = _after_filler(text, 0)
+    if not text[:start].isascii():
+        text = text[:start].translate(_ASCII_ONLY) + text[start:]
+        cleaned.append("non-ASCII comments before the header")
+    if text.find(b".version", start) < 0:
+        return Source(name, problem=_why_not_ptx(text, start)), b""
+    # Whatever else is wrong with a header, ptxas says it best.
+    version = _directive(text, start, b".version", _VERSION)
+    target = version and _directive(text, version.end(), b".target", _TARGET)
+    return Source(
+        name,
+        Version.parse(version[0].decode()) if version else None,
+        f"sm_{target[1].decode()}" if target else None,
+        tuple(cleaned),
+    ), text
+
+
+def _cleaned(text: bytes) -> tuple[bytes, list[str]]:
+    cleaned = []
+    encoding = json.detect_encoding(text)
+    if encoding == "utf-8-sig":
+        text = text[3:]
+        cleaned.append("a byte-order mark")
+    elif encoding != "utf-8":
+        text = text.decode(encoding, "ignore").encode()
+        cleaned.append(f"{encoding[:6].upper()} encoding")
+    if b"\0" in text and b"\0" not in (body := text.rstrip(b"\0 \t\r\n")):
+        text = body + text[len(body) :].replace(b"\0", b"")
+        cleaned.append("a trailing NUL")
+    if b"\r" in text:
+        text = text.replace(b"\r\n" if b"\n" in text else b"\r", b"\n")
+    return text, cleaned
+
+
+def _after_filler(text: bytes, position: int) -> int:
+    while filler := _FILLER.match(text, position):
+        position = filler.end()
+    return position
+
+
+def _directive(
+    text: bytes, position: int, word: bytes, value: re.Pattern[bytes]
+) -> re.Match[bytes] | None:
+    position = _after_filler(text, position)
+    if not text.startswith(word, position):
+        return None
+    return value.match(text, _after_filler(text, position + len(word)))
+
+
+def _why_not_ptx(text: bytes, start: int) -> str:
+    if start == len(text):
+        emptiness = "is empty but for comments" if text.strip() else "is empty"
+        return f"{emptiness}, so it has no .version directive"
+    if b"\0" in text:
+        return "is binary data with no .version directive, not PTX"
+    if b"__global__" in text:
+        return "has no .version directive, and looks like CUDA C++; `nvcc -ptx` compiles it"
+    if b"target triple" in text or b"\ndefine " in text:
+        return "has no .version directive, and looks like LLVM IR; `llc` compiles it"
+    return "has no .version directive; PTX starts with one, such as `.version 8.0`"

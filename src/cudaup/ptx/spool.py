@@ -1,0 +1,34 @@
+"""Text that is put aside until a run ends, in memory while it is small."""
+
+from cudaup.light_typing import Any
+
+_IN_MEMORY = 1 << 19
+
+
+class Spool:
+    def __init__(self) -> None:
+        self._parts: list[str] = []
+        self._size = 0
+        self._file: Any = None
+
+    def __bool__(self) -> bool:
+        return bool(self._size)
+
+    def write(self, text: str) -> None:
+        self._size += len(text)
+        self._parts.append(text)
+        if self._size > _IN_MEMORY:
+            if not self._file:
+                from tempfile import TemporaryFile
+
+                self._file = TemporaryFile("w+", encoding="utf-8", newline="")  # noqa: SIM115
+            self._file.writelines(self._parts)
+            self._parts.clear()
+
+    def pour_into(self, stream: Any) -> None:
+        if self._file:
+            with self._file:
+                self._file.seek(0)
+                while chunk := self._file.read(1 << 16):
+                    stream.write(chunk)
+        stream.write("".join(self._parts))

@@ -1,0 +1,113 @@
+"""Running many ptxas at once, and leaving no process or file behind. Imported on a cache miss."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from cudaup.errors import RefusedError
+from cudaup.inventory.machine import Machine
+from cudaup.ptx.outcome import INPUT
+
+# The exit status, or None after a time-out, and the output.
+Ending = tuple[int | None, str]
+
+_OUTPUT_LIMIT = 32 << 20
+# ptxas spends much of a short run on page faults. These have glibc give it memory in large steps.
+_MALLOC = (
+    "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=16777216:glibc.malloc.mmap_threshold=33554432"
+)
+
+
+class Workers:
+    def __init__(self, machine: Machine, jobs: int, timeout: float) -> None:
+        environ = machine.environ
+        parent = environ.get("TMPDIR", "")
+        self.scratch = tempfile.mkdtemp(
+            prefix="cudaup-ptx-", dir=os.path.abspath(parent) if os.path.isdir(parent) else None
+        )
+        self._environ = {
+            **environ,
+            **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), self.scratch),
+            "GLIBC_TUNABLES": ":".join(filter(None, [_MALLOC, environ.get("GLIBC_TUNABLES")])),
+        }
+        self._timeout = timeout
+        self._pool = ThreadPoolExecutor(jobs)
+        self._running: set[subprocess.Popen[bytes]] = set()
+        self._closed = False
+
+    def snapshot(self, key: str, text: bytes) -> str:
+        """ptxas reads a copy, so that the answer is for the content that was hashed."""
+        path = os.path.join(self.scratch, f"{key[:32]}.ptx")
+        try:
+            with open(path, "wb") as file:
+                file.write(text)
+        except OSError as error:
+            raise RefusedError(
+                f"cannot write to {os.path.dirname(self.scratch)}: {error.strerror}\n"
+                "Fix: set TMPDIR to a folder with room"
+            ) from None
+        return path
+
+    def submit(self, command: Sequence[str], source: str, output: str | None) -> Future[Ending]:
+        return self._pool.submit(self._assemble, command, source, output)
+
+    def close(self) -> None:
+        self._closed = True
+        try:
+            self._pool.shutdown(wait=False, cancel_futures=True)
+            for process in list(self._running):
+                _kill(process)
+            self._pool.shutdown()
+        finally:
+            shutil.rmtree(self.scratch, ignore_errors=True)
+
+    def _assemble(self, command: Sequence[str], source: str, output: str | None) -> Ending:
+        output = output or os.path.join(self.scratch, f"{threading.get_ident()}.cubin")
+        try:
+            process = subprocess.Popen(
+                [*command, source, "-o", output],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                env=self._environ,
+                start_new_session=True,  # so that a wrapper's children can be killed with it
+            )
+        except OSError as error:
+            return 126, f"{command[0]}: {error.strerror}"
+        late = threading.Event()
+
+        def expire() -> None:
+            late.set()
+            _kill(process)
+
+        self._running.add(process)
+        timer = threading.Timer(self._timeout, expire)
+        timer.start()
+        try:
+            if self._closed:  # too late for close() to have seen it
+                _kill(process)
+            with process:
+                assert process.stdout
+                said = bytearray()
+                while chunk := os.read(process.stdout.fileno(), 1 << 16):
+                    said += chunk if len(said) < _OUTPUT_LIMIT else b""
+        finally:
+            timer.cancel()
+            self._running.discard(process)
+        text = said.replace(os.fsencode(source), INPUT.encode()).decode(errors="replace")
+        return None if late.is_set() and process.returncode else process.returncode, text
+
+
+def _kill(process: "subprocess.Popen[bytes]") -> None:
+    with contextlib.suppress(OSError):
+        if sys.platform == "win32":
+            process.kill()
+        else:
+            os.killpg(process.pid, signal.SIGKILL)

@@ -1,0 +1,130 @@
+"""`each` and `bisect`."""
+
+import itertools
+import json
+import shlex
+import signal
+
+import pytest
+from support.machine import CUDAUP, write
+from support.ptx import BUILDS, interrupt, lone_ptxas, report, statuses
+
+from cudaup.ptx.bisection import Change, find_change
+
+SH = ("--arch", "80", "--", "/bin/sh", "-c")
+
+
+def test_each_shows_the_output_and_ends_with_a_table(machine):
+    lone_ptxas(machine, *BUILDS)
+    body = "ptxas --version; case $CUDAUP_TOOLKIT_ID in 12.4*) exit 7;; esac"
+    result = machine.spawn("each", *SH, body)
+    lines = result.stdout.splitlines()
+    assert [line.partition(", V")[2] for line in lines[1:6:2]] == BUILDS
+    assert [line.split()[:3] for line in lines[7:11]] == [
+        ["TOOLKIT", "RESULT", "EXIT"],
+        ["11.8.89", "pass", "0"],
+        ["12.4.131", "fail", "7"],
+        ["13.0.88", "pass", "0"],
+    ]
+    assert (lines[-1], result.returncode) == ("3 toolkits: 2 pass, 1 fail", 1)
+    stopped = machine.spawn("each", "--json", "--fail-fast", *SH, body)
+    assert (statuses(stopped), "V12.4.131" in stopped.stderr) == (["pass", "fail", "skipped"], True)
+
+
+def test_a_row_outranks_the_variable_and_the_pin_also_when_nested(machine):
+    lone_ptxas(machine, *BUILDS[1:])
+    twin = machine.program(machine.root / "lone/twin/bin/ptxas", "13.0.88")
+    write(machine.root / "cudaup.toml", 'toolkit = "13"\n')
+    machine.set(CUDAUP_TOOLKIT="13", TRITON_CACHE_DIR="/mine", CUDA_TILE_CACHE_DIR="off")
+    inner = [*CUDAUP, "run", "--arch", "80", "--", "/usr/bin/env", "-0"]
+    result = machine.spawn("each", *SH, f"{shlex.join(inner)}; echo", cwd=machine.root)
+    rows = [
+        dict(entry.split("=", 1) for entry in line.split("\0")[:-1])
+        for line in result.stdout.splitlines()[:3]
+    ]
+    assert [row["LLVM_PTXAS_EXECUTABLE"].split("/")[-3] for row in rows] == [*BUILDS[1:], "twin"]
+    assert rows[2]["CUDAUP_TOOLKIT"] == str(twin.parents[1])
+    assert len({row["CUDAUP_TOOLKIT_ID"] for row in rows}) == 3
+    for row in rows:
+        name, each = row["CUDAUP_TOOLKIT_ID"], machine.root / "home/.cache/cudaup/each"
+        assert row["TRITON_CACHE_DIR"] == f"/mine/cudaup-{name}"
+        assert row["TORCH_EXTENSIONS_DIR"] == f"{each}/{name}/torch-extensions"
+        assert (row["CUDA_TILE_CACHE_DIR"], row.get("JAX_COMPILATION_CACHE_DIR")) == ("off", None)
+
+
+def test_a_row_says_when_it_did_not_use_its_toolkit(machine):
+    lone_ptxas(machine, *BUILDS[1:])
+    machine.triton("3.4.0")
+    rows = report(machine.cli("each", "--json", *SH, ":"))["results"]
+    assert [row["elsewhere"] for row in rows] == [[], ["triton uses 12.8.93"]]
+    assert "  ! triton uses 12.8.93" in machine.cli("each", *SH, ":").stdout
+    required = ("each", "--json", "--for", "triton")
+    assert statuses(machine.cli(*required, *SH, ":")) == ["pass", "refused"]
+    assert machine.cli(*required, "--toolkit", ">=12", *SH, ":").returncode == 3
+
+
+def test_commands_that_cannot_start_and_stdin_from_a_file(machine):
+    assert "found no toolkit" in machine.cli("each", *SH, ":").stderr
+    lone_ptxas(machine, *BUILDS[1:])
+    assert machine.cli("each", "--").returncode == 2
+    rows = report(machine.cli("each", "--json", "--", "no-such-program"))["results"]
+    assert [row["exit_status"] for row in rows] == [127, 127]
+    assert machine.cli("bisect", "--", "no-such-program").returncode == 2
+    bare = write(machine.root / "bare", 'read word; test "$word" = hello', executable=True)
+    with write(machine.root / "input", "hello\n").open() as file:
+        assert statuses(machine.spawn("each", "--json", "--", bare, stdin=file)) == ["pass"] * 2
+
+
+def test_a_signal_ends_the_command_and_the_series(machine):
+    lone_ptxas(machine, *BUILDS)
+    pids = machine.root / "pids"
+    arguments = ["each", "-q", *SH, f"/bin/sleep 60 & echo $! >> {pids}; wait"]
+    assert interrupt(machine, arguments, pids, signal.SIGINT) == (130, "")
+    assert len(pids.read_text().split()) == 1
+
+
+def test_bisect_names_the_first_release_and_those_skipped(machine):
+    lone_ptxas(machine, "11.8.89", "12.4.131", "12.6.85", "12.9.86", "13.0.88", "13.4.92")
+    body = "case $CUDAUP_TOOLKIT_ID in 12.6*) exit 125;; 12.9*|13*) exit 2;; esac"
+    result = machine.cli("bisect", *SH, body)
+    assert "first change: 12.9.86 fails (exit 2), where 12.4.131 passes" in result.stdout
+    assert "in a skipped release: 12.6.85" in result.stdout
+    change = machine.cli("bisect", "--json", *SH, body).json["change"]
+    assert (change["before"]["version"], change["after"]["version"]) == ("12.4.131", "12.9.86")
+    same = machine.cli("bisect", "--json", "--toolkit", "13", *SH, body)
+    assert (same.returncode, json.loads(same.stdout)["change"]) == (1, None)
+    assert machine.cli("bisect", "--toolkit", "13", *SH, "exit 125").returncode == 3
+    assert "needs two releases" in machine.cli("bisect", "--toolkit", "12.4", *SH, ":").stderr
+
+
+def search(results):
+    asked = []
+
+    def attempt(position):
+        asked.append(position)
+        return results[position]
+
+    change = find_change(len(results), attempt, lambda _: True)
+    assert len(asked) == len(set(asked))
+    return change, len(asked)
+
+
+def test_the_search_is_right_for_every_boundary_and_set_of_skips():
+    for skips in itertools.product([False, True], repeat=7):
+        for boundary, (old, new) in itertools.product(range(8), [(0, 1), (1, 0), (1, 139)]):
+            results = [None if skip else (old, new)[i >= boundary] for i, skip in enumerate(skips)]
+            olds, news = ([i for i, r in enumerate(results) if r == each] for each in (old, new))
+            assert search(results)[0] == (Change(olds[-1], news[0]) if olds and news else None)
+
+
+@pytest.mark.parametrize(
+    ("results", "change", "most_runs"),
+    [
+        *(([0] * n + [1] * (17 - n), Change(n - 1, n), 6) for n in (1, 7, 16)),
+        ([0, 0, 0, 1, 1, 0, 0], Change(2, 3), 5),
+        ([0, 0, 1, 2, 1, 2, 2], Change(1, 2), 5),
+    ],
+)
+def test_the_search_is_short_and_finds_a_window(results, change, most_runs):
+    found, runs = search(results)
+    assert (found, runs <= most_runs) == (change, True)

@@ -1,0 +1,92 @@
+"""PTX samples and shorthands for the tests of check, shim, each and bisect."""
+
+import contextlib
+import json
+import re
+import subprocess
+import time
+from pathlib import Path
+
+from support import toolchains
+from support.machine import CUDAUP, write
+
+BUILDS = ["11.8.89", "12.4.131", "13.0.88"]
+
+
+def ptx(body="", version="7.8", target="sm_80", address_size=64):
+    """`body` starts on line 5."""
+    header = f".version {version}\n.target {target}\n.address_size {address_size}\n"
+    return f"{header}.visible .entry k() {{\n{body}\nret;\n}}\n"
+
+
+def lone_ptxas(machine, *builds):
+    """Toolkits that hold nothing else, and so are quick to probe."""
+    machine.search(machine.root / "lone")
+    (machine.root / "tmp").mkdir(exist_ok=True)
+    return [machine.program(machine.root / f"lone/{build}/bin/ptxas", build) for build in builds]
+
+
+def sample(machine, name, *arguments, **options):
+    return write(machine.root / "work" / name, ptx(*arguments, **options))
+
+
+def report(result):
+    assert result.returncode in (0, 1), result.stderr
+    return json.loads(result.stdout)
+
+
+def statuses(result):
+    return [cell["status"] for cell in report(result)["results"]]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def is_running(pid):
+    with contextlib.suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    return False
+
+
+def interrupt(machine, arguments, pids, number):
+    """Send a signal once the file `pids` names a process. Return the status and the output."""
+    job = subprocess.Popen(
+        [*CUDAUP, *map(str, arguments)],
+        env=machine.hermetic(),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+    )
+    wait_until(lambda: pids.exists() and pids.read_text().strip())
+    job.send_signal(number)
+    output = job.communicate(timeout=30)[0]
+    deadline = time.monotonic() + 10
+    while any(map(is_running, pids.read_text().split())):
+        assert time.monotonic() < deadline, "a child outlived cudaup"
+    return job.returncode, output
+
+
+def real_ptxas(release):
+    return toolchains.cuda(release) / "bin/ptxas"
+
+
+def llc():
+    return toolchains.conda("llvm-tools-19", "llvm-tools=19") / "bin/llc"
+
+
+def lit_site():
+    return toolchains.site("lit-18.1.8", "lit==18.1.8")
+
+
+def by_hand(ptxas, path, arch, *flags):
+    """The status and the output of one real ptxas, judged with none of cudaup's code."""
+    command = [ptxas, f"-arch={arch}", *flags, path, "-o", f"{path}.cubin"]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if re.search(r"Unsupported \.version|option 'gpu-name'|32-Bit (compilation|ABI)", done.stderr):
+        return "unsupported", done.stderr
+    return "crash" if done.returncode < 0 else "fail" if done.returncode else "pass", done.stderr
