@@ -1,4 +1,7 @@
-"""cudaup makes every GPU framework compile with the right CUDA toolchain."""
+"""cudaup makes every GPU framework compile with the right CUDA toolchain.
+
+PYTEST_DONT_REWRITE: or pytest, whose plugin is in here, warns when this was imported before it.
+"""
 
 __version__ = "0.1.0"
 
@@ -6,23 +9,37 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from cudaup.api import activate, diagnose, resolve, toolkits
     from cudaup.doctor.report import Finding, Report
-    from cudaup.errors import BadInputError, CudaupError, CudaupWarning, InstallError, RefusedError
+    from cudaup.errors import (
+        BadInputError,
+        BuildError,
+        CudaupError,
+        CudaupWarning,
+        HostCompilerMissingError,
+        InstallError,
+        NvccMissingError,
+        RefusedError,
+    )
     from cudaup.model.toolkit import Component, Toolkit
+    from cudaup.nvcc.api import build
     from cudaup.plan.result import Assignment, Plan
 
 __all__ = [
     "Assignment",
     "BadInputError",
+    "BuildError",
     "Component",
     "CudaupError",
     "CudaupWarning",
     "Finding",
+    "HostCompilerMissingError",
     "InstallError",
+    "NvccMissingError",
     "Plan",
     "RefusedError",
     "Report",
     "Toolkit",
     "activate",
+    "build",
     "diagnose",
     "resolve",
     "toolkits",
@@ -35,7 +52,8 @@ def __getattr__(name: str) -> object:
     if name in __all__:
         from importlib import import_module
 
-        for home in _HOMES:
+        # A cached build takes less time than importing the rest would.
+        for home in ("nvcc.api",) if name == "build" else _HOMES:
             module = import_module(f"cudaup.{home}")
             if hasattr(module, name):
                 return getattr(module, name)

@@ -21,5 +21,33 @@ class InstallError(CudaupError):
     """A toolkit could not be downloaded or stored."""
 
 
+class NvccMissingError(RefusedError):
+    """A build found no nvcc on PATH, or none in the named toolkit."""
+
+
+class HostCompilerMissingError(RefusedError):
+    """nvcc was run, and found no host compiler."""
+
+
+class BuildError(CudaupError):
+    """A build failed for any other reason. The text holds all that the attributes do."""
+
+    exit_status = 1
+
+    def __init__(
+        self,
+        message: str,
+        command: tuple[str, ...] = (),
+        nvcc_version: tuple[int, ...] | None = None,
+        returncode: int | None = None,
+        output: str = "",
+    ) -> None:
+        super().__init__(message)
+        self.command = command
+        self.nvcc_version = nvcc_version
+        self.returncode = returncode
+        self.output = output
+
+
 class CudaupWarning(UserWarning):
-    """What `activate()` warns with."""
+    """What `activate()` and `build()` warn with."""

@@ -1,0 +1,78 @@
+"""`cudaup build`."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from cudaup.cli.terminal import printable, say
+from cudaup.inventory.machine import Machine
+from cudaup.model.version import as_text
+from cudaup.nvcc.builder import compiler_for, run_job
+from cudaup.nvcc.job import job_from
+from cudaup.nvcc.kinds import KINDS
+
+DESCRIPTION = (
+    "Build CUDA sources with the nvcc on PATH, through a cache, and print the result's path. "
+    "What follows `--` goes to nvcc. The exit status is 1 if the build fails, and 3 if nvcc or "
+    "its host compiler is missing."
+)
+EXAMPLES = """\
+  cudaup build saxpy.cu --kind cubin --arch sm_90 -o saxpy.cubin
+  cudaup build a.cu b.cu --kind library --arch all -o out/ -- -std=c++17 -O3
+  cudaup build main.cu out/a.a --kind executable --toolkit 13.0 -o main"""
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s SOURCE... [options] [-- NVCC_FLAG ...]"
+    add = parser.add_argument
+    add("sources", nargs="+", metavar="SOURCE", help="sources, and objects or libraries to link")
+    add("--kind", metavar="K", help=f"{', '.join(KINDS)} (default: by OUT's suffix, else cubin)")
+    add("-o", "--output", metavar="OUT", help="a file or a folder (default: leave it in the cache)")
+    add(
+        "--arch",
+        action="append",
+        metavar="A",
+        help="such as sm_90 or H100, repeatable; or all, all-major or native "
+        "(default: the visible GPUs, else nvcc's own)",
+    )
+    add("--toolkit", metavar="SPEC", help="use this toolkit's nvcc: 13, '>=12.8,<13' or a path")
+    add("--no-cache", action="store_true", help="run nvcc even if the result is in the cache")
+    add("--json", action="store_true", help="describe the build as JSON")
+    add("-v", "--verbose", action="store_true", help="show the commands that were run")
+    add("-q", "--quiet", action="store_true", help="print no warnings")
+
+    def parse_args(words: list[str]) -> Namespace:
+        """argparse would take the words after `--` for more sources."""
+        end = words.index("--") if "--" in words else len(words)
+        args, unknown = parser.parse_known_intermixed_args(words[:end])
+        if unknown:
+            parser.error(f"unknown option {unknown[0]}; put nvcc's flags after `--`")
+        args.flags = words[end + 1 :]
+        return args
+
+    vars(parser)["parse_args"] = parse_args
+
+
+def execute(args: Namespace, machine: Machine) -> int:
+    job = job_from(machine, args.sources, args.kind, args.arch, args.flags, args.output)
+    built = run_job(job, compiler_for(machine, job, args.toolkit), not args.no_cache)
+    if args.verbose:
+        from cudaup.nvcc.attempt import shown
+
+        for line in [shown(each, machine.windows) for each in built.commands] or ["from the cache"]:
+            say(line)
+    if built.warnings and not args.quiet and sys.stderr:
+        print(printable(built.warnings, keep="\n\t"), file=sys.stderr)
+    if args.json:
+        from cudaup.cli.reports import print_report
+
+        print_report(
+            output=built.path,
+            kind=job.kind.name,
+            cached=not built.commands,
+            nvcc={"path": built.compiler.path, "version": as_text(built.compiler.version())},
+            commands=built.commands,
+            warnings=built.warnings.splitlines(),
+        )
+    else:
+        print(built.path)
+    return 0

@@ -1,0 +1,40 @@
+"""`cudaup.build`."""
+
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+
+from cudaup.errors import CudaupWarning
+from cudaup.inventory.machine import Machine
+from cudaup.model.choice import Words
+from cudaup.model.toolkit import Toolkit
+from cudaup.nvcc.builder import compiler_for, run_job
+from cudaup.nvcc.job import StrPath, StrPaths, job_from
+
+
+def build(
+    sources: StrPaths,
+    *,
+    kind: str | None = None,
+    arch: Words = None,
+    flags: StrPaths | None = (),
+    output: StrPath | None = None,
+    toolkit: StrPath | Toolkit | None = None,
+    cache: bool = True,
+    cwd: StrPath | None = None,
+    environ: Mapping[str, str] | None = None,
+) -> Path:
+    """Build CUDA sources with the nvcc on PATH, or with that of `toolkit`, and return the file.
+
+    `kind` is ptx, cubin, fatbin, ltoir, object, rdc, library, shared or executable. `arch` also
+    takes `all` and `native`. With no `output`, the file is the build cache's own.
+
+    What nvcc prints is issued as a CudaupWarning. Raises NvccMissingError,
+    HostCompilerMissingError, or for any other failure of nvcc, BuildError.
+    """
+    machine = Machine.current(environ)
+    job = job_from(machine, sources, kind, arch, flags, output, cwd)
+    built = run_job(job, compiler_for(machine, job, toolkit), cache)
+    if built.warnings:
+        warnings.warn(built.warnings, CudaupWarning, stacklevel=2)
+    return Path(built.path)

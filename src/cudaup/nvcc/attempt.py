@@ -1,0 +1,112 @@
+"""Running nvcc, and telling which class a failure is of."""
+
+import locale
+import os
+import re
+import shlex
+import subprocess
+
+from cudaup.errors import BuildError, HostCompilerMissingError
+from cudaup.nvcc.compiler import Compiler
+from cudaup.nvcc.job import Job, beyond_nvcc
+from cudaup.nvcc.steps import Step
+
+# Narrow on purpose: an unknown message must fail a test, not skip it.
+_NO_HOST_COMPILER = re.compile(
+    r"""^(?:
+        (?: (?P<unix>.+):\ No\ such\ file\ or\ directory
+          | .+:\ (?:cannot\ execute|error\ trying\ to\ exec)\ .(?P<front_end>cc1plus).:
+            \ (?:execvp|posix_spawnp?):\ No\ such\ file\ or\ directory
+            (?:\ncompilation\ terminated\.)?
+        ) \nnvcc\ fatal\ +:\ Failed\ to\ preprocess\ host\ compiler\ properties\.
+      | nvcc\ fatal\ +:\ Cannot\ find\ compiler\ '(?P<windows>cl\.exe)'\ in\ PATH
+      | (?:/bin/)?sh:\ (?:(?:line\ )?1:\ )?(?P<linker>g\+\+):\ (?:command\ )?not\ found
+    )(?:\n\#\ --error\ \w+\ --)?\Z""",
+    re.M | re.X,
+)
+# cl.exe names each file that it reads, and link.exe the import library.
+_MSVC_CHATTER = re.compile(
+    r"^(?:[^:\n]+\.(?:cu|c|cc|cpp|cxx|ii|gpu)| +Creating library .*)$\n?", re.M | re.I
+)
+
+
+def attempt(step: Step, job: Job, compiler: Compiler, work: str) -> str:
+    """Return what nvcc printed, which is its warnings, or raise the failure."""
+    status, output = _run(step.command, job, compiler)
+    # nvcc can exit with 0 when one of its tools could not write.
+    if status == 0 and os.path.isfile(step.product):
+        return _MSVC_CHATTER.sub("", output).rstrip() if compiler.machine.windows else output
+    # A source can make nvcc print anything, so the message counts only if an empty one gets it too.
+    if status and _NO_HOST_COMPILER.search(output):
+        empty = os.path.join(work, "empty.cu")
+        open(empty, "wb").close()
+        again, message = _run(step._replace(inputs=(empty,)).command, job, compiler)
+        if again and (found := _NO_HOST_COMPILER.search(message)):
+            raise HostCompilerMissingError(_about_host(found, compiler))
+    raise _failure(step.command, status, output, job, compiler)
+
+
+def shown(command: list[str] | tuple[str, ...], windows: bool) -> str:
+    """A command as it would be typed."""
+    return subprocess.list2cmdline(command) if windows else shlex.join(command)
+
+
+def _run(command: list[str], job: Job, compiler: Compiler) -> tuple[int | None, str]:
+    try:
+        done = subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env={name: value for name, value in compiler.machine.environ.items() if name},
+            cwd=job.folder,
+        )
+    except OSError as error:
+        return None, f"{command[0]}: {error.strerror}"
+    text = done.stdout.decode(locale.getpreferredencoding(False), "replace")
+    return done.returncode, text.replace("\r\n", "\n").rstrip()
+
+
+def _about_host(found: re.Match[str], compiler: Compiler) -> str:
+    name = found["unix"] or found["windows"] or found["linker"] or "gcc's C++ front end"
+    cure = (
+        "Install Visual Studio's C++ build tools, and start from its x64 Native Tools prompt."
+        if compiler.machine.windows
+        else "Install g++, or name a C++ compiler with -ccbin."
+    )
+    return f"the host compiler is missing: nvcc cannot find {name}\n{found[0]}\n{cure}"
+
+
+def _failure(
+    command: list[str], status: int | None, output: str, job: Job, compiler: Compiler
+) -> BuildError:
+    if status is None:
+        what = "could not be started"
+    elif status < 0:
+        what = f"was killed by signal {-status}"
+    else:
+        what = f"exited with status {status}" if status else "wrote no output file"
+    version = compiler.version()
+    lines = [
+        f"building {job.name} failed: nvcc {version or '(version unknown)'} {what}",
+        f"command: {shown(command, compiler.machine.windows)}",
+        f"folder: {job.folder}",
+        output.expandtabs() or "(nvcc printed nothing)",
+        *_limits(job, compiler, output),
+    ]
+    return BuildError("\n".join(lines), tuple(command), version, status, output)
+
+
+def _limits(job: Job, compiler: Compiler, output: str) -> list[str]:
+    """The known limits of nvcc that this build may have met."""
+    machine = compiler.machine
+    temporary = machine.environ.get("TEMP" if machine.windows else "TMPDIR", "")
+    paths = [*job.inputs, *job.flags, temporary, machine.environ.get("LOCALAPPDATA", "")]
+    notes = []
+    if "keyword=value" in output and "," in "".join(map(os.path.basename, job.inputs)) + temporary:
+        notes.append("nvcc cannot take a comma in a source's name, or in its temporary folder.")
+    if odd := next((each for each in paths if beyond_nvcc(machine, each)), None):
+        notes.append(f"nvcc hands {odd!r} to a shell, which may have changed it.")
+    if machine.windows and (odd := next((each for each in paths if not each.isascii()), None)):
+        notes.append(f"On Windows, nvcc may not take letters outside ASCII, as in {odd}.")
+    return [f"note: {note}" for note in notes]

@@ -1,0 +1,161 @@
+"""The build cache: `builds/<key>/<result>/`, with one result for each state of the headers.
+
+A result is made elsewhere and renamed into place, and never changes after that. So readers need
+no lock, and a path that was handed out keeps its content.
+"""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from cudaup.errors import BadInputError, BuildError
+from cudaup.inventory.files import Listings, read_bytes
+from cudaup.inventory.folders import cache_folder, temporary_folder
+from cudaup.inventory.machine import Machine
+from cudaup.nvcc.inputs import Inputs, Record, digest
+from cudaup.nvcc.job import beyond_nvcc
+
+_RECORD = ".record.json"
+_LOCK = ".lock"
+_TRIMMED = ".trimmed"
+_TRIM_EVERY_SECONDS = 300
+# A test that is running may still hold the path of a result used this recently.
+_IN_USE_SECONDS = 3600
+_ABANDONED_SECONDS = 24 * 3600
+
+
+class BuildCache:
+    def __init__(self, machine: Machine) -> None:
+        self._limit = _size_limit(machine)
+        self.folder = _writable_folder(machine)
+
+    def find(self, inputs: Inputs) -> tuple[str, Record] | None:
+        """The folder and record of the newest result that still holds. Damage is a miss."""
+        for result in reversed(_inside(os.path.join(self.folder, inputs.key))):
+            with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
+                record = json.loads(read_bytes(os.path.join(result, _RECORD)))
+                if inputs.match(record) and _is_whole(result, record):
+                    with suppress(OSError):
+                        os.utime(result)
+                    return result, record
+        return None
+
+    @contextmanager
+    def turn(self, inputs: Inputs) -> Iterator[None]:
+        """Wait for others who build the same. Where locks do not work, work is only repeated."""
+        path = os.path.join(self.folder, inputs.key, _LOCK)
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        if sys.platform == "win32":
+            from filelock import FileLock
+
+            with FileLock(path):
+                yield
+        else:
+            import fcntl  # importing filelock would add a tenth to a small build
+
+            with open(path, "ab") as file:
+                with suppress(OSError):
+                    fcntl.flock(file, fcntl.LOCK_EX)
+                yield
+
+    @contextmanager
+    def scratch(self) -> Iterator[str]:
+        folder = os.path.join(self.folder, f"scratch-{os.urandom(6).hex()}")
+        os.makedirs(folder)
+        try:
+            yield folder
+        finally:
+            _remove(folder)
+
+    def add(self, inputs: Inputs, made: str, record: Record | None) -> str:
+        """Move the folder `made` in. With no record it is kept for its caller, but never found."""
+        if record is not None:
+            digests = {os.path.basename(path): digest(path) for path in _inside(made)}
+            with open(os.path.join(made, _RECORD), "w") as file:
+                file.write(json.dumps({**record, "made": digests}))
+        result = os.path.join(self.folder, inputs.key, f"{time.time_ns():x}{os.urandom(2).hex()}")
+        os.makedirs(os.path.dirname(result), exist_ok=True)
+        os.rename(made, result)
+        with suppress(OSError):
+            self._trim()
+        return result
+
+    def _trim(self) -> None:
+        """Remove the results that were used longest ago, until the rest fit."""
+        marker = os.path.join(self.folder, _TRIMMED)
+        if 0 <= _age(marker) < _TRIM_EVERY_SECONDS:
+            return
+        open(marker, "wb").close()
+        results = []
+        for entry in _inside(self.folder):
+            if not os.path.basename(entry).startswith("scratch-") and (found := _inside(entry)):
+                results += found
+            elif _age(entry) > _ABANDONED_SECONDS:
+                _remove(entry)
+        total = 0
+        for age, result in sorted((_age(each), each) for each in results):
+            total += sum(map(_size, Listings().paths(result)))
+            if total > self._limit and age > _IN_USE_SECONDS:
+                _remove(result)
+
+
+def _writable_folder(machine: Machine) -> str:
+    failures = []
+    for find in (cache_folder, lambda each: temporary_folder(each, create=True)):
+        if not (place := find(machine)):
+            continue
+        folder = os.path.join(place, "builds")
+        if character := beyond_nvcc(machine, folder):
+            failures.append(f"nvcc cannot take the {character!r} in {folder}")
+            continue
+        with suppress(OSError):
+            os.makedirs(folder, exist_ok=True)
+        if os.path.isdir(folder) and os.access(folder, os.W_OK):
+            return folder
+        failures.append(f"{folder} cannot be written")
+    raise BuildError(
+        f"there is no folder to build in ({'; '.join(failures) or 'no home folder'})\n"
+        "Set CUDAUP_CACHE_DIR to a writable one."
+    )
+
+
+def _size_limit(machine: Machine) -> int:
+    text = machine.environ.get("CUDAUP_BUILD_CACHE_MB", "").strip() or "1000"
+    if not (text.isascii() and text.isdigit() and len(text) < 12):
+        raise BadInputError(f"CUDAUP_BUILD_CACHE_MB: {text!r} is not a whole number of megabytes")
+    return int(text) * 1_000_000
+
+
+def _inside(folder: str) -> list[str]:
+    """All but the cache's own files."""
+    own = (_RECORD, _LOCK, _TRIMMED)
+    return [os.path.join(folder, name) for name in Listings()(folder) if name not in own]
+
+
+def _is_whole(result: str, record: Record) -> bool:
+    """A test may have written to the file that it was given."""
+    same = [digest(os.path.join(result, name)) == known for name, known in record["made"].items()]
+    return bool(same) and all(same) and isinstance(record["warnings"], str)
+
+
+def _age(path: str) -> float:
+    try:
+        return time.time() - os.stat(path).st_mtime
+    except OSError:
+        return float("inf")
+
+
+def _size(path: str) -> int:
+    try:
+        return os.path.getsize(path)
+    except OSError:
+        return 0
+
+
+def _remove(folder: str) -> None:
+    import shutil
+
+    shutil.rmtree(folder, ignore_errors=True)

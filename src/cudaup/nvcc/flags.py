@@ -1,0 +1,64 @@
+"""Reading nvcc's flags, for the little that a build has to know about them."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+
+from cudaup.inventory.files import read_start
+from cudaup.model.edits import Environ
+
+ARCH = ("-arch", "--gpu-architecture", "-gencode", "--generate-code", "-code", "--gpu-code")
+HOST_COMPILER = ("-ccbin", "--compiler-bindir")
+LANGUAGE = ("-x", "--x")
+RELOCATABLE = ("-rdc", "--relocatable-device-code")
+_OPTIONS_FILE = ("-optf", "--options-file")
+# These also take their value with nothing between, as in -Iinclude.
+_JOINED = ("-I", "-L", "-l", "/I")
+
+
+def values(flags: Sequence[str], options: Sequence[str]) -> list[str]:
+    """What the flags give to any of these options, in order."""
+    found = []
+    for flag, following in zip(flags, [*flags[1:], ""], strict=False):
+        option, equals, attached = flag.partition("=")
+        if option in options:
+            found.append(attached if equals else following)
+        elif flag[:2] in options and flag[:2] in _JOINED:
+            found.append(flag[2:])
+    return found
+
+
+def without(flags: Sequence[str], options: Sequence[str]) -> list[str]:
+    return [
+        flag
+        for previous, flag in zip(["", *flags], flags, strict=False)
+        if previous not in options and flag.partition("=")[0] not in options
+    ]
+
+
+def in_effect(flags: Sequence[str], environ: Environ, folder: str) -> list[str]:
+    """All that nvcc will read: with its two variables, and what its options files hold."""
+    before, after = (environ.get(f"NVCC_{end}_FLAGS", "") for end in ("PREPEND", "APPEND"))
+    found = [*split(before), *flags, *split(after)]
+    read: set[str] = set()
+    while unread := {each for v in values(found, _OPTIONS_FILE) for each in v.split(",")} - read:
+        read |= unread
+        for name in sorted(unread):
+            found += split(read_start(os.path.join(folder, name), 1 << 24))
+    return found
+
+
+def split(text: str) -> list[str]:
+    """Split at spaces outside quotes. Backslashes stay, since Windows paths are full of them."""
+    words = re.findall(r"""(?:"[^"]*"|'[^']*'|\S)+""", text)
+    return [re.sub(r"""(["'])(.*?)\1""", r"\2", word) for word in words]
+
+
+def pieces(flags: Sequence[str]) -> Iterator[str]:
+    """Every part of a flag that could be a path, such as the b of `-Xlinker=a,b` or of `-Ib`."""
+    for flag in flags:
+        for piece in dict.fromkeys([flag, *re.split("[=,]", flag), *re.split("[=, ]", flag)]):
+            piece = piece.strip("\"'@")
+            yield piece
+            if piece[:2] in _JOINED:
+                yield piece[2:]

@@ -1,0 +1,214 @@
+"""What the pytest plugin does once it is used. PYTEST_DONT_REWRITE"""
+
+import os
+import time
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pytest
+
+import cudaup
+from cudaup.cli.terminal import printable
+from cudaup.errors import CudaupError, CudaupWarning, HostCompilerMissingError, NvccMissingError
+from cudaup.inventory.machine import Machine
+from cudaup.model.choice import Words
+from cudaup.model.toolkit import Toolkit
+from cudaup.nvcc.builder import compiler_for, run_job
+from cudaup.nvcc.compiler import Compiler, compiler_on_path
+from cudaup.nvcc.job import StrPath, StrPaths, job_from
+from cudaup.pytest_marks import why_skipped
+
+_MISSING = (NvccMissingError, HostCompilerMissingError)
+_CURRENT_TEST = "PYTEST_CURRENT_TEST"
+_DUE: pytest.StashKey[CudaupError] = pytest.StashKey()
+
+
+class Build(NamedTuple):
+    """One call of cuda_build, in the plain values that pytest-xdist can send."""
+
+    outcome: str
+    seconds: float
+    nvcc: str = ""
+    warnings: str = ""
+
+
+class CudaSession:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self.rows: list[Toolkit] = []
+        self.builds: list[Build] = []
+        self._warnings: list[str] = []
+        self._known: dict[tuple[object, ...], Any] = {}
+
+    def start(self, activate: bool, specs: list[str]) -> None:
+        try:
+            if specs:
+                self._find_rows(specs)
+            if activate:
+                self._activate()
+        except CudaupError as error:
+            raise pytest.UsageError(f"cudaup: {printable(str(error))}") from None
+
+    def _find_rows(self, specs: list[str]) -> None:
+        from cudaup.nvcc.toolkits import toolkits_named
+
+        found = [each for spec in specs for each in toolkits_named(Machine.current(), spec)]
+        self.rows = list({each.root: each for each in found}.values())
+        for row in self.rows:
+            self._warnings += self._plan(row).warnings
+
+    def _activate(self) -> None:
+        before = dict(os.environ)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", CudaupWarning)
+            plan = cudaup.activate(toolkit=next(iter(self.rows), None))
+        self._warnings += [str(each.message) for each in caught if each.category is CudaupWarning]
+        self._config.add_cleanup(lambda: _set({name: before.get(name) for name in plan.changes()}))
+
+    @contextmanager
+    def using(self, row: Toolkit) -> Iterator[None]:
+        """Apply the row's plan, so that what the test starts uses the same toolkit."""
+        try:
+            changes = self._plan(row).changes()
+        except CudaupError as error:  # it was fine at the start, so a test has changed something
+            changes = {}
+            self._warnings.append(f"{row} was not applied to the environment: {error}")
+        before = {name: os.environ.get(name) for name in changes}
+        _set(changes)
+        try:
+            yield
+        finally:
+            _set(before)
+
+    def builder(self, row: Toolkit | None, folder: Callable[[], Path]) -> Callable[..., Path]:
+        def cuda_build(
+            source: StrPaths,
+            kind: str | None = None,
+            *,
+            arch: Words = None,
+            flags: StrPaths | None = (),
+            output: StrPath | None = None,
+            toolkit: StrPath | Toolkit | None = row,
+            cache: bool = True,
+        ) -> Path:
+            __tracebackhide__ = True
+            machine, start = Machine.current(), time.perf_counter()
+            outcome, nvcc, printed = "failed", "", ""
+            try:
+                job = job_from(machine, source, kind, arch, flags, output, folder())
+                compiler = compiler_for(machine, job, toolkit)
+                nvcc = self._described(compiler)
+                built = run_job(job, compiler, cache)
+                outcome, printed = "built" if built.commands else "from the cache", built.warnings
+                return Path(built.path)
+            except _MISSING as error:
+                outcome, missing = "lacked a compiler", error
+            except CudaupError as error:
+                # The report should end at the test's own line, not inside cudaup.
+                raise error.with_traceback(None) from None
+            finally:
+                self.builds.append(Build(outcome, time.perf_counter() - start, nvcc, printed))
+            raise self._outcome(missing)
+
+        return cuda_build
+
+    def toolkit_or_skip(self) -> Toolkit:
+        __tracebackhide__ = True
+        try:
+            return self._toolkit_on_path()
+        except NvccMissingError as error:
+            missing = error
+        raise self._outcome(missing)
+
+    def check_marks(
+        self, item: pytest.Item, marks: Iterable[pytest.Mark], row: Toolkit | None
+    ) -> None:
+        __tracebackhide__ = True
+        for mark in marks:
+            try:
+                reason = why_skipped(mark, lambda: row or self._toolkit_on_path())
+            except CudaupError as error:
+                if isinstance(error, _MISSING) and not self._required:
+                    reason = _first_line(error)
+                else:
+                    item.stash[_DUE] = error
+                    continue
+            if reason:
+                # As a mark, so that pytest reports the skip at the test's own line.
+                item.add_marker(pytest.mark.skip(reason=reason))
+                return
+
+    def before_call(self, item: pytest.Item) -> None:
+        """What a marker could not judge fails the test here, so that it is no set-up error."""
+        __tracebackhide__ = True
+        if (error := item.stash.get(_DUE, None)) is not None:
+            if isinstance(error, _MISSING):
+                raise self._outcome(error)
+            pytest.fail(str(error), pytrace=False)
+
+    def header(self) -> list[str]:
+        lines = [f"{row}{'' if 'nvcc' in row.components else ' (no nvcc)'}" for row in self.rows]
+        try:
+            lines = lines or [self._described(compiler_on_path(Machine.current()))]
+        except CudaupError as error:
+            lines = [_first_line(error)]
+        return [f"cudaup: {printable(line)}" for line in lines]
+
+    def add_builds(self, builds: Iterable[tuple[Any, ...]]) -> None:
+        self.builds += [Build(*each) for each in builds]
+
+    def summary(self) -> list[str]:
+        lines = [f"warning: {each}" for each in self._warnings]
+        lines += [each.warnings for each in self.builds] + [each.nvcc for each in self.builds]
+        if self.builds:
+            outcomes = [each.outcome for each in self.builds]
+            counts = ", ".join(f"{outcomes.count(each)} {each}" for each in sorted(set(outcomes)))
+            seconds = sum(each.seconds for each in self.builds)
+            lines.append(f"CUDA fixture builds added {seconds:.2f}s: {counts}")
+        return [printable(line, keep="\n\t") for line in dict.fromkeys(lines) if line]
+
+    @property
+    def _required(self) -> bool:
+        return bool(self._config.getoption("cuda_require"))
+
+    def _outcome(self, missing: CudaupError) -> BaseException:
+        if self._required:
+            return pytest.fail.Exception(f"--cuda-require: {missing}", pytrace=False)
+        return pytest.skip.Exception(_first_line(missing))
+
+    def _plan(self, row: Toolkit) -> "cudaup.Plan":
+        plan: cudaup.Plan = self._once(("plan", row.root), lambda: cudaup.resolve(toolkit=row))
+        return plan
+
+    def _toolkit_on_path(self) -> Toolkit:
+        from cudaup.nvcc.toolkits import toolkit_of
+
+        compiler = compiler_on_path(Machine.current())
+        toolkit: Toolkit = self._once(("toolkit", compiler.path), lambda: toolkit_of(compiler))
+        return toolkit
+
+    def _described(self, compiler: Compiler) -> str:
+        version = self._once(("version", compiler.path), compiler.version)
+        return f"nvcc {version or '(version unknown)'} at {compiler.path}"
+
+    def _once(self, question: tuple[object, ...], answer: Callable[[], Any]) -> Any:
+        """Keep an answer for as long as the environment stays the same."""
+        variables = frozenset(each for each in os.environ.items() if each[0] != _CURRENT_TEST)
+        if (key := (*question, variables)) not in self._known:
+            self._known[key] = answer()
+        return self._known[key]
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0]
+
+
+def _set(variables: Mapping[str, str | None]) -> None:
+    for name, value in variables.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value

@@ -1,0 +1,3 @@
+#include "scale.cuh"
+
+__device__ int scale(int x) { return FACTOR * x; }

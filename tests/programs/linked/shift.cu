@@ -1,0 +1,3 @@
+#include "scale.cuh"
+
+__device__ int shift(int x) { return x + 7; }

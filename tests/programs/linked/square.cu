@@ -1,0 +1,3 @@
+#include "scale.cuh"
+
+__device__ int square(int x) { return x * x; }
