@@ -95,6 +95,9 @@ def idle_plugin(home, rounds):
 
 def main(rounds=8):
     home = Path(tempfile.mkdtemp())
+    # Compiled modules, as after any install, for both sides of each comparison.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["PYTHONPYCACHEPREFIX"] = str(home / "bytecode")
     try:
         for case in CASES:
             builds(*case, home, rounds)

@@ -8,7 +8,7 @@ from support.machine import link, script, write
 
 import cudaup
 from cudaup.model.arch import Arch
-from cudaup.nvcc.inputs import listed_headers
+from cudaup.nvcc.headers import headers_from, listed_headers
 
 KINDS = {
     "ptx": ("-ptx", "k.ptx", "k.ptx"),
@@ -179,7 +179,7 @@ def test_anything_else_is_a_build_error(machine, source, first, text, what):
         build(machine, "k.cu", arch=90)
     error = pickle.loads(pickle.dumps(caught.value))
     assert error.command[0] == str(nvcc.path) and error.nvcc_version == (13, 0, 88)
-    for part in ("nvcc 13.0.88", f"{nvcc.path} -cubin -arch=sm_90 {source} -o", error.output):
+    for part in ("nvcc 13.0.88", f"{nvcc.path} -cubin ", f"-arch=sm_90 {source} -o", error.output):
         assert part in str(error)
 
 
@@ -259,7 +259,8 @@ def test_the_command(machine, source, nvcc):
     words = ("build", "--kind", "ptx", "k.cu", "-o", "k.ptx")
     first = machine.cli(*words, "-v", "--", "-O3", "--json")
     assert first.stdout == f"{machine.root}/k.ptx\n"
-    assert f"cudaup: {nvcc.path} -ptx -O3 --json {source}" in first.stderr
+    assert first.stderr.startswith(f"cudaup: {nvcc.path} -ptx ")
+    assert f" -O3 --json {source} " in first.stderr
     assert first.stderr.endswith("warning: odd\\x1b[2J\n")
     assert machine.cli(*words, "--json", "--", "-O3", "--json").json == {
         "schema": 1,
@@ -325,3 +326,9 @@ def test_windows_keys_on_cl_exe_and_names_its_limit(windows):
 def test_a_windows_list_of_headers():
     rule = b"out : C:/a\\ b/k.cu \\\r\n    C:\\Program\\ Files\\#1\\x.h\r\n\r\nC:/x.h:\r\n"
     assert listed_headers(rule) == ["C:/a b/k.cu", "C:\\Program Files\\#1\\x.h"]
+
+
+def test_line_markers_as_clang_writes_them(tmp_path):
+    lines = ['# 1 "<built-in>" 1', r'# 1 "/\303\251 \"x.h" 1 3', '# 5 "grammar.y"', '# 2 "k.cu" 2']
+    write(tmp_path / "k.cpp1.ii", "\n".join(['# 1 "k.cu"', *lines]))
+    assert headers_from(str(tmp_path)) == ['/é "x.h']

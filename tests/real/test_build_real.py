@@ -66,3 +66,22 @@ def test_a_comma_in_a_name_is_named_as_nvccs_limit(bench):
     write(bench.root / "a,b.ptx", ".version 7.0\n.target sm_75\n.address_size 64\n")
     with pytest.raises(cudaup.BuildError, match="nvcc cannot take a comma"):
         build(bench, "a,b.ptx", kind="fatbin")
+
+
+@pytest.mark.parametrize("flags", ["", "-keep"])
+def test_a_header_that_one_architecture_alone_includes(bench, flags):
+    write(bench.root / "k.cu", '#if __CUDA_ARCH__ == 800\n#include "é #1.h"\n#endif\n')
+    header = write(bench.root / "é #1.h", "__global__ void k() {}")
+    options = {"kind": "fatbin", "arch": [80, 90], "flags": flags}
+    assert build(bench, "k.cu", **options) == build(bench, "k.cu", **options)
+    assert bool(list(bench.root.glob("*.ii"))) == bool(flags)
+    header.write_text("#error edited")
+    with pytest.raises(cudaup.BuildError, match="#error edited"):
+        build(bench, "k.cu", **options)
+
+
+def test_the_result_is_what_bare_nvcc_makes(bench):
+    for kind in ("ptx", "cubin"):
+        assert bench.bare("nvcc", f"-{kind}", "-arch=sm_90", "kernel.cu").returncode == 0
+        ours = build(bench, "kernel.cu", kind=kind, arch=90)
+        assert ours.read_bytes() == (bench.root / ours.name).read_bytes()

@@ -25,10 +25,11 @@ _NVCC = r"""
 case "$1" in --version) echo "{banner}"; exit;; esac
 (IFS='|'; printf '%s\n' "$*") >> {log}
 {first}
-out= list=/dev/null folder=. made={build} read=
+out= list=/dev/null kept=/dev/null folder=. made={build} read=
 take() {{
-  read="$read \\
+  [ "$list" = /dev/null ] || read="$read \\
     $(printf %s "$1" | /bin/sed 's/ /\\ /g')"
+  printf '\n# 1 "%s" 1\n' "$1" >> "$kept"
   while read -r word rest; do
     made="$made $word $rest"
     case "$word" in
@@ -39,12 +40,16 @@ take() {{
     esac
   done < "$1"
 }}
-for word; do case "$word" in -I*) folder=${{word#-I}};; esac; done
 for word; do
   case "$previous" in
     -o) out=$word;;
     -MF) list=$word;;
-    *) case "$word" in /*.cu) take "$word";; /*.o|/*.obj) made="$made $(/bin/cat "$word")";; esac;;
+    -keep-dir) kept=$word/k.cpp1.ii;;
+    *) case "$word" in
+      -I*) folder=${{word#-I}};;
+      /*.cu) take "$word";;
+      /*.o|/*.obj) made="$made $(/bin/cat "$word")";;
+    esac;;
   esac
   previous=$word
 done

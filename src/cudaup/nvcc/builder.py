@@ -68,7 +68,7 @@ def _compile(job: Job, compiler: Compiler, cache: BuildCache, inputs: Inputs) ->
         printed = [attempt(step, job, compiler, work) for step in steps]
         os.replace(steps[-1].product, result)
         warnings = "\n".join(filter(None, dict.fromkeys(printed)))
-        record = inputs.record(filter(None, (step.header_list for step in steps)), started)
+        record = inputs.record(filter(None, (step.headers_in for step in steps)), started)
         folder = cache.add(inputs, made, record and {**record, "warnings": warnings})
     commands = tuple(step.command for step in steps)
     return Built(os.path.join(folder, job.name), compiler, warnings, commands)

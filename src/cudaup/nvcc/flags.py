@@ -9,6 +9,7 @@ from cudaup.model.edits import Environ
 
 ARCH = ("-arch", "--gpu-architecture", "-gencode", "--generate-code", "-code", "--gpu-code")
 HOST_COMPILER = ("-ccbin", "--compiler-bindir")
+KEEP = ("-keep", "--keep", "-save-temps", "--save-temps", "-keep-dir", "--keep-dir")
 LANGUAGE = ("-x", "--x")
 RELOCATABLE = ("-rdc", "--relocatable-device-code")
 _OPTIONS_FILE = ("-optf", "--options-file")

@@ -6,10 +6,11 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 
-from cudaup.inventory.files import Listings, read_bytes, stamp, stamp_of
+from cudaup.inventory.files import Listings, stamp, stamp_of
 from cudaup.light_typing import Any
 from cudaup.nvcc import flags as reading
 from cudaup.nvcc.compiler import Compiler
+from cudaup.nvcc.headers import headers_from
 from cudaup.nvcc.job import Job
 from cudaup.nvcc.targets import gpu_archs
 
@@ -48,11 +49,11 @@ class Inputs:
             parts += [platform.node(), selection, gpu_archs(selection)]
         self.key = hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
-    def record(self, header_lists: Iterable[str], started: int) -> Record | None:
+    def record(self, places: Iterable[str], started: int) -> Record | None:
         """None if the result cannot be tied to its inputs, as when one changed meanwhile."""
         paths = list(self._files)
-        for header_list in header_lists:
-            if not (headers := listed_headers(read_bytes(header_list))):
+        for place in places:
+            if not (headers := headers_from(place)):
                 return None
             paths += [os.path.join(self._job.folder, header) for header in headers]
         files = {}
@@ -104,13 +105,6 @@ def digest(path: str) -> str:
     except (OSError, ValueError):
         return ""
     return hashed.hexdigest()[:32]
-
-
-def listed_headers(rule: bytes) -> list[str]:
-    """Read nvcc's make rule. It has one path a line, and escapes nothing but spaces."""
-    text = rule.decode(errors="surrogateescape").partition(":")[2].replace("\r\n", "\n")
-    lines = text.partition("\n\n")[0].split("\\\n")  # -MP adds more rules after an empty line
-    return [line.strip().replace("\\ ", " ") for line in lines if line.strip()]
 
 
 def _libraries(job: Job, folders: list[str]) -> Iterator[str]:

@@ -19,13 +19,12 @@ class Step(NamedTuple):
     output: str
     # The file that this step leaves, which is `output` in all cases but one.
     product: str
-    # Where nvcc lists the headers that it read, if the input can include any.
-    header_list: str | None
+    # The file or folder that tells which headers were read, if the input can include any.
+    headers_in: str | None
 
     @property
     def command(self) -> list[str]:
-        listing = ["-MD", "-MT", "out", "-MF", self.header_list] if self.header_list else []
-        return [*self.start, *self.inputs, "-o", self.output, *listing]
+        return [*self.start, *self.inputs, "-o", self.output]
 
 
 def steps_for(job: Job, compiler: Compiler, work: str, result: str) -> list[Step]:
@@ -45,15 +44,26 @@ def steps_for(job: Job, compiler: Compiler, work: str, result: str) -> list[Step
         sources = [each for each in inputs if suffix_of(each) not in BINARY_SUFFIXES]
         # -x would make nvcc read objects as source.
         flags = job.flags if sources else reading.without(job.flags, reading.LANGUAGE)
-        includes = any(suffix_of(each) != ".ptx" for each in sources)
-        header_list = os.path.join(work, f"{number}.d") if includes else None
-        return Step((compiler.path, *mode, *common, *flags), inputs, output, output, header_list)
+        start = (compiler.path, *mode, *common, *flags)
+        if all(suffix_of(each) == ".ptx" for each in sources):
+            return Step(start, inputs, output, output, None)
+        if "-keep" in mode and not windows:
+            return Step(start, inputs, output, output, work)
+        rule = os.path.join(work, f"{number}.d")
+        return Step((*start, "-MD", "-MT", "out", "-MF", rule), inputs, output, output, rule)
+
+    keep = ("-keep", "-keep-dir", work)
 
     if kind.name == "ltoir" and (compiler.version() or _KNOWN_TO_HAVE_LTOIR) < _KNOWN_TO_HAVE_LTOIR:
         # Older releases read -ltoir as a library's name, but make the file on the way to a fatbin.
-        mode = ("-fatbin", "-dlto", "-rdc=true", "-keep", "-keep-dir", work)
+        mode = ("-fatbin", "-dlto", "-rdc=true", *keep)
         product = os.path.join(work, f"{_stem(job.inputs[0])}.ltoir")
         return [step(mode, job.inputs, os.path.join(work, "out.fatbin"))._replace(product=product)]
+    # -MD would preprocess for the host too, which adds a fifth where no host code is built.
+    # The device's own preprocessed source tells as much, unless the user keeps it elsewhere.
+    can_keep = not (windows or "," in work or reading.values(job.all_flags, reading.KEEP))
+    if kind.device_only and can_keep:
+        return [step((*kind.flags, *keep), job.inputs, result)]
     if len(job.inputs) == 1:
         return [step(kind.flags, job.inputs, result)]
 
