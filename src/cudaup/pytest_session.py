@@ -19,6 +19,7 @@ from cudaup.model.toolkit import Toolkit
 from cudaup.nvcc.builder import compiler_for, run_job
 from cudaup.nvcc.compiler import Compiler, compiler_on_path
 from cudaup.nvcc.job import StrPath, StrPaths, job_from
+from cudaup.plan.applied import undone
 from cudaup.pytest_marks import why_skipped
 
 _MISSING = (NvccMissingError, HostCompilerMissingError)
@@ -81,7 +82,10 @@ class CudaSession:
         try:
             yield
         finally:
-            _set(before)
+            # What a fixture of wider scope has added to such a variable stays.
+            edited = [name for name, value in changes.items() if os.environ.get(name) != value]
+            kept = undone(os.environ)[0]
+            _set({**before, **{name: kept.get(name) for name in edited}})
 
     def builder(self, row: Toolkit | None, folder: Callable[[], Path]) -> Callable[..., Path]:
         def cuda_build(
@@ -150,7 +154,10 @@ class CudaSession:
             pytest.fail(str(error), pytrace=False)
 
     def header(self) -> list[str]:
-        lines = [f"{row}{'' if 'nvcc' in row.components else ' (no nvcc)'}" for row in self.rows]
+        lines = []
+        for row in self.rows:
+            nvcc = row.components.get("nvcc")
+            lines.append(f"{nvcc} at {nvcc.path}" if nvcc else f"{row} has no nvcc")
         try:
             lines = lines or [self._described(compiler_on_path(Machine.current()))]
         except CudaupError as error:

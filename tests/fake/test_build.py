@@ -118,7 +118,7 @@ def test_a_named_toolkit_never_gives_way_to_the_nvcc_on_path(machine, nvcc):
         build(machine, "k.cu", toolkit="12.9")
     with pytest.raises(cudaup.RefusedError, match="not on this machine") as caught:
         build(machine, "k.cu", toolkit="12.4")
-    assert type(caught.value) is cudaup.RefusedError
+    assert type(caught.value) is cudaup.RefusedError and "--install" not in str(caught.value)
     assert nvcc.calls() == []
 
 

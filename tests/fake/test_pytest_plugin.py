@@ -136,8 +136,34 @@ def test_each_toolkit_is_a_row_that_outranks_the_variable(machine, run):
         result.assert_outcomes(passed=5)
         for nvcc in (old, new):
             version = nvcc.root.name
-            header = f"cudaup: CUDA {version} at {nvcc.root}"
+            header = f"cudaup: nvcc {version} at {nvcc.path}"
             result.stdout.fnmatch_lines([header, f"*test_build[[]cuda{version}] PASSED*"])
+
+
+def test_a_row_leaves_what_a_wider_fixture_has_added_to_path(machine, run):
+    FakeNvcc(machine, on_path=False)
+    tests = """
+        import os, shutil, pytest
+
+        @pytest.fixture(scope="session")
+        def tools():
+            os.environ["PATH"] += ":/tools"
+
+        def test_row(cuda_build, tools):
+            assert shutil.which("nvcc")
+
+        def test_later(tools):
+            os.environ["PATH"], added = os.environ["PATH"].rsplit(":", 1)
+            assert added == "/tools" and not shutil.which("nvcc")
+    """
+    run(tests, "--cuda-toolkit=13").assert_outcomes(passed=2)
+
+
+def test_a_conftest_file_may_load_it(pytester, machine, run):
+    FakeNvcc(machine, on_path=False)
+    pytester.makeconftest("pytest_plugins = ['cudaup.pytest_plugin']")
+    pytester.makeini("[pytest]\ncuda_activate = true")
+    run(BUILDS, plugin=()).assert_outcomes(passed=1)
 
 
 def test_a_row_with_no_nvcc_skips_and_an_absent_one_is_an_error(machine, run):

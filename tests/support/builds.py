@@ -93,7 +93,7 @@ def copy_programs(folder):
     shutil.copytree(PROGRAMS, folder, dirs_exist_ok=True)
 
 
-def run_pytest(pytester, machine, *arguments, spawn=False):
+def run_pytest(pytester, machine, *arguments, spawn=False, plugin=PLUGIN):
     """With the machine's environment, which the run must leave as it found it."""
     before = dict(os.environ)
     os.environ.clear()
@@ -101,7 +101,7 @@ def run_pytest(pytester, machine, *arguments, spawn=False):
     given = dict(os.environ)
     try:
         run = pytester.runpytest_subprocess if spawn else pytester.runpytest_inprocess
-        result = run(*PLUGIN, "-rs", *arguments)
+        result = run(*plugin, "-rs", *arguments)
         assert {name: os.environ.get(name) for name in given} == given
         assert "CUDAUP_APPLIED" not in os.environ
         return result

@@ -10,6 +10,7 @@ from cudaup.model.toolkit import Toolkit
 from cudaup.nvcc.compiler import Compiler
 from cudaup.nvcc.job import Job, StrPath
 from cudaup.nvcc.targets import Targets
+from cudaup.plan.complaints import about_missing
 from cudaup.plan.planner import Planner
 
 
@@ -73,5 +74,6 @@ def _planner(
     )
     planner = Planner(machine, choice, command, running_python())
     if not planner.candidates.named:
-        planner.plan()  # refuses, and says what is here and what to install
+        advice = about_missing(planner.scene, planner.candidates, planner.outcomes)
+        raise RefusedError(advice.replace("add --install, or ", ""))  # a build has no such flag
     return planner
