@@ -131,9 +131,7 @@ WRAPPED = b"[rank0]: No CUDA\n[rank0]: toolset found."
 
 
 def varied(line, count=20_000):
-    """Lines that differ in more than their numbers, so that none is skipped as a repeat."""
-    letters = bytes.maketrans(b"0123456789", b"ghijklmnop")
-    return b"".join(line % (b"%d" % n).translate(letters) + b"\n" for n in range(count))
+    return b"".join(line % (b"%d" % n) + b"\n" for n in range(count))
 
 
 NEAR_MISSES = varied(b"No such file or directory: '/data/%b/clips/access.json'")
@@ -153,7 +151,6 @@ BEFORE_THE_END = {
 @pytest.mark.parametrize("end", [b"", b"\n"])
 def test_no_shortcut_hides_the_last_line(monkeypatch, before, end):
     monkeypatch.setattr(reading, "BLOCK_SIZE", 1 << 17)
-    monkeypatch.setattr(reading, "_THOROUGH_PIECES", 1)
     log = BEFORE_THE_END[before] + b"Traceback (most recent call last):\n"
     for last in (FAILURE, MISSING, WRAPPED):
         [alone, *_], [late, *_] = causes(last), causes(log + last + end)
@@ -165,9 +162,17 @@ def test_a_missing_program_is_found_amid_missing_data():
     assert (cause.code, cause.line) == ("cuda-home-wrong", 20_001)
 
 
-@pytest.mark.parametrize("message", [b"No CUDA toolset found.", b"ERROR\n" + WRAPPED])
-def test_a_cause_is_found_deep_in_a_log_with_no_other_error(monkeypatch, message):
-    monkeypatch.setattr(reading, "_THOROUGH_PIECES", 0)
-    quiet = BEFORE_THE_END["no errors"]
-    [cause] = causes(quiet + message + b"\n" + quiet.upper())
-    assert cause.code == "vs-integration-missing"
+@pytest.mark.parametrize("message", [WRAPPED, WRAPPED.replace(b"\n", b"\\n"), FAILURE])
+def test_a_cause_is_found_deep_in_a_log_that_repeats(monkeypatch, message):
+    monkeypatch.setattr(reading, "BLOCK_SIZE", 1 << 14)
+    quiet = b"[rank0]: %b\n" % FAILURE.replace(b"defined", b"so") * 12_000
+    [cause] = causes(quiet + message + b"\n" + quiet)
+    assert cause == causes(message)[0]._replace(line=12_001)
+
+
+def test_a_phrase_that_used_up_its_looks_gets_more(monkeypatch):
+    monkeypatch.setattr(reading, "BLOCK_SIZE", 1 << 14)
+    mistyped = (FAILURE.replace(b"103", b"199") + b"\n") * 5_000
+    quiet = b"[rank0]: step 1 loss 0.25\n" * 15_000
+    [cause] = causes(mistyped + quiet + FAILURE + b"\n" + quiet)
+    assert (cause.code, cause.line) == ("arch-too-new", 20_001)

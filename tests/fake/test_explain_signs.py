@@ -11,7 +11,7 @@ import pytest
 
 from cudaup.explain import explain
 from cudaup.explain.advice import CODES
-from cudaup.explain.phrases import phrases_in
+from cudaup.explain.phrases import compiled, phrases_in
 from cudaup.explain.signs import SIGNS
 from cudaup.model.spec import parse_spec
 
@@ -82,8 +82,8 @@ def test_every_sign_names_known_codes_and_compiles():
     for sign in SIGNS:
         assert callable(sign.causes) or set(sign.causes or ()) <= CODES
         for phrase in phrases_in(sign.phrases):
-            assert b"|" not in b"".join(phrase.literals), "an alternative was not expanded"
-            assert phrase.pattern.pattern
+            assert r"\|" not in phrase.expression, "a list of alternatives is malformed"
+            assert not compiled(phrase.expression).search(b"")
 
 
 def test_each_cause_is_complete_and_its_fix_is_shell_text():
@@ -118,6 +118,7 @@ def test_each_cause_is_complete_and_its_fix_is_shell_text():
             None,
             "--toolkit '<=12.4'",
         ),
+        ("using Triton's bundled libdevice which may cause", None, None, "run --exact --install"),
         ("Unsupported .version 8.7; current version is '8.5'", "PTX 8.5", "PTX 8.7", "'>=12.8'"),
         (
             "The detected CUDA version (12.9) mismatches the version that was used to compile\n"
@@ -158,6 +159,18 @@ def test_a_variable_that_this_triton_does_not_read():
     failure = "ptxas-blackwell fatal   : Value 'sm_110a' is not defined for option 'gpu-name'"
     assert codes(failure) == ["arch-too-new"]
     assert codes(f"TRITON_PTXAS_PATH=/opt/ptxas\n{failure}") == ["arch-too-new", "override-ignored"]
+
+
+def test_an_old_nvcc_beside_a_newer_toolkit_is_the_second_cause():
+    failure = "nvcc fatal   : Unsupported gpu architecture 'compute_89'"
+    assert codes(f"/usr/bin/nvcc -c k.cu\n{failure}") == ["arch-too-new"]
+    beside = f"/usr/bin/nvcc -I/usr/local/cuda/include -c k.cu\n{failure}"
+    assert codes(beside) == ["arch-too-new", "mixed-toolkit"]
+
+
+def test_a_guess_yields_to_a_known_message():
+    unknown = "RuntimeError: this installation does not provide libdevice\n"
+    assert codes(unknown + "No CUDA toolset found.") == ["vs-integration-missing"]
 
 
 def test_the_machine_reorders_close_causes_and_adds_none():

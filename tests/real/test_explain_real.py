@@ -192,3 +192,99 @@ def test_ptxass_look_alikes(bench, body, output):
     write(bench.root / "k.ptx", EMPTY_PTX.format("7.0", body))
     ptxas = toolchains.cuda("13.4.2") / "bin/ptxas"
     assert explained(bench.bare(ptxas, "-arch=sm_80", "k.ptx", "-o", output)) == []
+
+
+NVRTC = """
+import ctypes, sys
+nvrtc, program, size = ctypes.CDLL(sys.argv[1]), ctypes.c_void_p(), ctypes.c_size_t()
+nvrtc.nvrtcCreateProgram(ctypes.byref(program), sys.argv[2].encode(), b"k.cu", 0, None, None)
+flags = [flag.encode() for flag in sys.argv[3:]]
+status = nvrtc.nvrtcCompileProgram(program, len(flags), (ctypes.c_char_p * len(flags))(*flags))
+nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size))
+log = ctypes.create_string_buffer(size.value)
+nvrtc.nvrtcGetProgramLog(program, log)
+sys.exit(status and log.value.decode())
+"""
+
+
+def nvrtc_library():
+    return toolchains.libraries("12.9.1") / "nvidia/cuda_nvrtc/lib/libnvrtc.so.12"
+
+
+@pytest.mark.parametrize(
+    ("source", "flags", "codes"),
+    [
+        ("", "-arch=sm_110", ["arch-too-new"]),
+        ("", "-std=c++26", ["toolkit-too-old"]),
+        ("#include <cuda_fp16.h>\n", "", ["toolkit-incomplete"]),
+        ("#include <absent.h>\n", "", []),
+        ("__global__ void k() { cudaGridDependencySynchronize(); }", "", []),
+    ],
+)
+def test_nvrtc(bench, source, flags, codes):
+    result = bench.bare("python", "-c", NVRTC, nvrtc_library(), source, *flags.split())
+    assert [cause.code for cause in explained(result)][:1] == codes, result.stderr
+
+
+@pytest.mark.parametrize("is_there", [True, False], ids=["no builtins", "no library"])
+def test_nvrtc_that_cannot_be_loaded(bench, is_there):
+    library = bench.root / nvrtc_library().name
+    if is_there:
+        link(library, nvrtc_library())  # its $ORIGIN is then a folder with no builtins
+    assert_cause(bench.bare("python", "-c", NVRTC, library, ""), "nvrtc-not-loadable")
+
+
+def cmake(bench, languages, commands=""):
+    bench.put_on_path(toolchains.cmake())
+    project = f"cmake_minimum_required(VERSION 3.25)\nproject(k {languages})\n{commands}\n"
+    write(bench.root / "CMakeLists.txt", project)
+    return bench.bare("cmake", "-B", "build")
+
+
+def test_cmake_with_a_compiler_that_is_gone(bench):
+    bench.set(CUDACXX="/absent/bin/nvcc")
+    assert_cause(cmake(bench, "CUDA"), "cuda-home-wrong")
+
+
+def test_cmake_with_a_root_that_is_gone(bench):
+    result = cmake(
+        bench, "NONE", "set(CUDAToolkit_ROOT /absent)\nfind_package(CUDAToolkit REQUIRED)"
+    )
+    assert_cause(result, "cuda-home-wrong")
+
+
+def test_cmake_with_a_mixed_toolkit(bench):
+    bench.set(CUDACXX=altered(bench, "13.4.2", {"bin/ptxas": "13.0.2"}) / "bin/nvcc")
+    assert_cause(cmake(bench, "CUDA"), "mixed-toolkit")
+
+
+@pytest.mark.parametrize(
+    ("commands", "codes"),
+    [
+        ("find_package(CUDAToolkit 12.8 REQUIRED)", ["toolkit-too-old"]),
+        ("target_link_libraries(k CUDA::cublas)", ["toolkit-incomplete"]),
+        ("find_package(Absent REQUIRED)", []),
+    ],
+)
+def test_cmake_with_a_conda_toolkit(bench, commands, codes):
+    bench.set(CUDAToolkit_ROOT=toolchains.conda_cuda("12.4"))
+    write(bench.root / "k.cpp")
+    result = cmake(bench, "CXX", f"add_library(k k.cpp)\nfind_package(CUDAToolkit)\n{commands}")
+    assert [cause.code for cause in explained(result)][:1] == codes, result.stderr
+
+
+@pytest.mark.parametrize(
+    ("replacements", "arch", "code"),
+    [
+        ({"nvvm/libdevice": None}, "sm_90", "libdevice-not-found"),
+        ({}, "sm_120", "arch-too-new"),
+        ({}, "sm_90", "toolkit-too-new"),
+    ],
+)
+def test_clang(bench, replacements, arch, code):
+    root = altered(bench, "13.0.2", replacements)
+    write(bench.root / "k.cu", KERNEL)
+    flags = (f"--cuda-path={root}", f"--cuda-gpu-arch={arch}", "--cuda-device-only", "-c")
+    libgcc = Path(bench.bare("gcc", "-print-libgcc-file-name").stdout.strip())
+    host = ("--sysroot=/", f"--gcc-install-dir={libgcc.parent}")
+    assert_cause(bench.bare(toolchains.clang(), *host, *flags, "k.cu"), code)

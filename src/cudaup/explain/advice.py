@@ -36,7 +36,7 @@ _FIXED = {
     "libdevice-not-found": ("nvvm/libdevice is not under the root that was searched", _RUN),
     "cuda-home-wrong": (
         "CUDA_HOME, or a variable like it, does not name the root of a toolkit with nvcc",
-        f"unset CUDA_HOME CUDA_PATH CUDACXX\n{_RUN}",
+        f"unset CUDA_HOME CUDA_PATH CUDACXX CUDAToolkit_ROOT\n{_RUN}",
     ),
     "host-compiler-missing": (
         "no host C or C++ compiler was found",
@@ -68,7 +68,7 @@ _FIXED = {
     ),
     "libdevice-mismatch": (
         "Triton's libdevice is not PyTorch's, so compiled and eager results can differ",
-        'TRITON_LIBDEVICE_PATH="$(cudaup which libdevice)" CMD',
+        "cudaup run --exact --install -- CMD",
     ),
     "override-ignored": (
         "a variable is set that this program does not read for this target",

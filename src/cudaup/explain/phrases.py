@@ -6,8 +6,11 @@ bytes. So it does not matter where a line was wrapped, or how a platform quotes 
 """
 
 import re
-from functools import cached_property
-from itertools import product
+from collections.abc import Iterable
+from functools import cache, cached_property
+from typing import cast
+
+import re2  # type: ignore[import-untyped]
 
 _DROPPED = bytes([*range(33), *range(127, 256)]) + b"'\"`/\\"
 _LOWER_CASE = bytes(range(256)).lower()
@@ -18,72 +21,110 @@ _VERSION = r"\d{1,2}(?:\.\d(?:\.\d{1,3})?)?"
 _LIBRARIES = "blas|sparse|solver|rand|fft|pti|file"
 LIBRARY = (
     rf"cu(?:da(?:rt(?:_static)?|devrt)?|(?:blaslt|{_LIBRARIES})(?:_static)?|libos)"
-    r"|nv(?:rtc|jitlink|vm|toolsext|ptxcompiler_static)"
+    r"|nv(?:rtc(?:_static)?|jitlink|vm|toolsext|ptxcompiler_static|jpeg|fatbin)|npp(?:c|s|i[a-z]{0,3})"
 )
-PROGRAM = (
-    r"ptxas(?:-blackwell)?|nvcc|cicc|nvlink|cuobjdump|nvdisasm|tileiras|fatbinary|cudafe\+\+"
-    r"|libdevice\.10\.bc|g?cc|[gc]\+\+|clang(?:\+\+)?|cl"
-)
-# Every hole is bounded, which keeps matching linear in the length of the log.
+# Every hole is bounded, so that a match fits in the margin of a block.
 _HOLES = {
     "found": rf"(?P<found>{_VERSION})",
     "needed": rf"(?P<needed>{_VERSION})",
-    "floor": (
-        r"(?:version|toolkit)?(?=>=|[\d.]{1,8}(?:\+|or(?:higher|later|newer)|andabove))"
-        rf"(?:>=)?(?P<needed>{_VERSION})"
-    ),
     "arch": r"(?:sm|compute|lto)_?(?P<arch>1\d\d[af]?|[1-9]\da?)",
     "capability": r"(?P<arch>1\d\.?\da?|[2-9]\.?\da?)",
+    "at_least": "(?:>=)?",
     "plus": r"\+?",
     "is_absent": "(?::|filenotfound)",  # after the colon, gcc speaks the user's language
     "n": r"\d{1,9}",
     "v": r"[\d._]{0,12}",
     "word": r"[\w.+-]{0,60}?",
+    "rest": r"(?P<name>\w{1,12})",  # enough of a name to tell it from others
     "path": r"[\w.+:@~()-]{0,250}?",
     "gap": r".{0,160}?",
     "at": r"(?:\(\d{1,6}(?:,\d{1,4})?\)|:\d{1,6}(?::\d{1,5})?):",
     "header": (
         r"(?P<name>cuda(?:_runtime(?:_api)?|_fp\d{1,2}|_bf16|_profiler_api|profiler|typedefs"
-        r"|_pipeline|_occupancy|_device_runtime_api)?\.h"
-        rf"|cu(?!sparselt)(?:{_LIBRARIES})(?:lt|xt|dn|sp|_v2|_api|_common|_kernel|_mtgp32_kernel)?\.h"
+        r"|_pipeline|_occupancy|_device_runtime_api|_gl_interop|gl|_texture_types|_awbarrier)?\.h"
+        r"|(?:npp[is]?|nppdefs|nvjpeg|mma|cupti_\w{1,20}|cooperative_groups[a-z_]{1,16})\.h"
+        r"|cuda(?:barrier|pipeline|atomic|ptx|functional|cmath|version|std[\w.]{1,40})"
+        rf"|cu(?:blaslt|{_LIBRARIES})(?:xt|dn|sp|_v2|_api|_common|_kernel|_mtgp32_kernel)?\.h"
         r"|nv(?:rtc|jitlink|vm|ml|ptxcompiler|fatbin|toolsext|tx3nvtoolsext)\.h"
         r"|crt(?:host_|device_|math_|common_|mma|sm_)\w{0,30}\.h(?:pp)?"
         r"|(?:vector_types|vector_functions|driver_types|builtin_types|device_launch_parameters"
         r"|cooperative_groups|cucomplex|fatbinary_section|math_constants)\.h"
-        r"|nvtarget|cudastd(?:utility|type_traits|tuple|cstdint|cstddef|limits|array|atomic|cassert)"
+        r"|nvtarget"
         r"|thrust\w{1,40}\.h|cub(?:cub|version|(?:device|block|warp|util_)\w{1,40})\.cuh)"
     ),
-    "program": f"(?P<name>{PROGRAM})",
     "library": rf"(?P<name>{LIBRARY})",
 }
-_ALTERNATIVES = re.compile(r"<([^<>]*\|[^<>]*)>")
-_HOLE = re.compile(r"\{(\w+)\}")
+_TOKEN = re.compile(r"(<[^<>]*\|[^<>]*>|\{\w+\})")
+_LONG_HOLE = re.compile(r"\{gap\}")
+_SIEVE_MEMORY, _PHRASE_MEMORY = 28 << 20, 2 << 20
 
 
 def squeezed(text: bytes) -> bytes:
     return text.translate(_LOWER_CASE, _DROPPED)
 
 
-class Phrase:
-    """One wording, with no alternatives left in it."""
+def _options(memory: int) -> re2.Options:
+    options = re2.Options()
+    options.encoding = re2.Options.Encoding.LATIN1
+    options.max_mem = memory
+    options.log_errors = False  # it would report each switch to a slower matcher on stderr
+    return options
 
+
+@cache
+def compiled(expression: str) -> re.Pattern[bytes]:
+    """RE2's pattern, which has the methods of `re`'s and takes linear time."""
+    return cast("re.Pattern[bytes]", re2.compile(expression.encode(), _options(_PHRASE_MEMORY)))
+
+
+def _expression(text: str) -> str:
+    """The phrase as a regular expression for squeezed text."""
+    parts = []
+    for index, part in enumerate(_TOKEN.split(text)):
+        if index % 2 == 0:
+            parts.append(re.escape(squeezed(part.encode()).decode()))
+        elif part.startswith("{"):
+            parts.append(f"(?:{_HOLES[part[1:-1]]})")
+        else:
+            parts.append(f"(?:{'|'.join(map(_expression, part[1:-1].split('|')))})")
+    return "".join(parts)
+
+
+def _fewest_letters(text: str) -> int:
+    """The literal bytes in a phrase's shortest reading: the more, the rarer it is."""
+    return sum(
+        min(map(_fewest_letters, part[1:-1].split("|")))
+        if index % 2
+        else len(squeezed(part.encode()))
+        for index, part in enumerate(_TOKEN.split(text))
+        if not part.startswith("{")
+    )
+
+
+class Phrase:
     def __init__(self, text: str) -> None:
-        parts = _HOLE.split(text)
-        self.literals = [squeezed(part.encode()) for part in parts[::2]]
-        self.anchor = max(self.literals, key=len)
-        self._holes = [_HOLES[name].encode() for name in parts[1::2]]
+        self._text = text.strip()
+        # Counting out a long hole would multiply the sieve's states, so it gets one part alone.
+        self.clue = _expression(max(_LONG_HOLE.split(self._text), key=_fewest_letters))
 
     @cached_property
-    def pattern(self) -> re.Pattern[bytes]:
-        pairs = zip(self.literals, [*self._holes, b""], strict=True)
-        return re.compile(b"".join(re.escape(literal) + hole for literal, hole in pairs))
+    def expression(self) -> str:
+        return _expression(self._text)
 
 
 def phrases_in(lines: str) -> list[Phrase]:
-    """Every wording that these lines, one phrase each, stand for."""
-    phrases = []
-    for line in lines.strip().splitlines():
-        parts = _ALTERNATIVES.split(line)
-        choices = [part.split("|") if index % 2 else [part] for index, part in enumerate(parts)]
-        phrases += [Phrase("".join(choice)) for choice in product(*choices)]
-    return phrases
+    return [Phrase(line) for line in lines.strip().splitlines()]
+
+
+class Sieve:
+    """Tells which of many phrases a squeezed text may hold, in one pass."""
+
+    def __init__(self, phrases: Iterable[Phrase]) -> None:
+        self._phrases = list(phrases)
+        self._set = re2.Set.SearchSet(_options(_SIEVE_MEMORY))
+        for phrase in self._phrases:
+            self._set.Add(phrase.clue.encode())
+        self._set.Compile()
+
+    def present(self, text: bytes) -> list[Phrase]:
+        return [self._phrases[index] for index in sorted(self._set.Match(text) or ())]

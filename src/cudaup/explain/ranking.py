@@ -17,6 +17,9 @@ _HINTS = {
     "toolkit-incomplete": r"/nvidia/cu1\d/|conda\S{0,60}/bin/nvcc",
 }
 _HINT_WEIGHT = 0.15
+# What an old nvcc causes, where it was taken in place of the toolkit that the user installed.
+_MAY_BE_A_STRAY_NVCC = {"arch-too-new", "toolkit-too-old", "host-compiler-too-new"}
+_RELEASE_IN_A_PATH = re.compile(r"(?:/cuda[-/]|cuda\\+v|buildcustomizations\\cuda\s+)(\d\d?\.\d)")
 
 
 class Cause(NamedTuple):
@@ -53,6 +56,8 @@ def _admitted(sightings: list[Sighting], facts: Facts) -> list[tuple[Sighting, f
     weights = {Strength.FIRM: 1.0}
     if "look-alike" not in facts:
         weights[Strength.SUSPECT] = 0.5 if Strength.FIRM in strengths else 1.0
+        if strengths <= {Strength.GUESS, Strength.WARNING}:
+            weights[Strength.GUESS] = 1.0
         if "failure" not in facts and strengths == {Strength.WARNING}:
             weights[Strength.WARNING] = 0.7
     return [(each, weights[each.strength]) for each in signs if each.strength in weights]
@@ -61,10 +66,17 @@ def _admitted(sightings: list[Sighting], facts: Facts) -> list[tuple[Sighting, f
 def _odds(sighting: Sighting, facts: Facts) -> dict[str, float]:
     causes = sighting.sign.causes
     odds = dict(causes(sighting, facts) if callable(causes) else causes or {})
+    if odds.keys() & _MAY_BE_A_STRAY_NVCC and _has_two_toolkits(sighting.near):
+        odds.setdefault("mixed-toolkit", 0.3)
     for code in odds.keys() & _HINTS.keys():
         if re.search(_HINTS[code], sighting.near):
             odds[code] = min(odds[code] + _HINT_WEIGHT, 0.97)
     return odds
+
+
+def _has_two_toolkits(text: str) -> bool:
+    releases = set(_RELEASE_IN_A_PATH.findall(text))
+    return len(releases) > 1 or bool(re.search(_DISTRIBUTION_NVCC, text) and "/local/cuda" in text)
 
 
 def _settled(causes: list[Cause], machine_codes: Callable[[], set[str]]) -> list[Cause]:

@@ -8,18 +8,14 @@ from itertools import chain
 from typing import BinaryIO, NamedTuple
 
 from cudaup.errors import BadInputError
+from cudaup.explain.phrases import compiled
 
 BLOCK_SIZE = 1 << 20
 MARGIN = 4096  # how much of the log on each side of a message is sure to be in its block
 
-_SHAPES_KEPT = 200_000
-_THOROUGH_PIECES = 32
-_NOT_SHAPE = b"0123456789abcdef \t"  # counters, ids and padding
 _ARCHIVES = (b"\x1f\x8b\x08", b"PK\x03\x04", b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd", b"BZh91AY")
 _COLOUR_BODY = rb"\[[0-9;:?]{0,40}[A-Za-z]"
 _COLOUR = re.compile(rb"\x1b(?:%b|\(B|\]8;[^\x07\x1b\n]{0,300}(?:\x07|\x1b\\))" % _COLOUR_BODY)
-# The end of `\n` must not be the start of a Windows path's next part, as in `bin\nvcc.exe`.
-_ESCAPED_BREAK = re.compile(rb"\\n(?!v|[\w.-]{0,40}\\[^nrtux\"'])|\\r(?=\\n)")
 _ESCAPED_COLOUR = re.compile(rb"\\(?:u001[bB]|x1[bB]|033)%b" % _COLOUR_BODY)
 _ESCAPED_QUOTE = re.compile(rb"\\(?:u20(?:1[89cd])|u002[27]|xe2\\x80\\x9[89cd])")
 _TIME = rb"\d\d:\d\d:\d\d[\d.,:+Z]{0,18}"
@@ -35,7 +31,10 @@ _PREFIXES = (
 )
 _PREFIX = rb"(?: {0,12}(?:%b)){1,8}" % b"|".join(_PREFIXES)
 _PREFIXED_LINE = re.compile(rb"\n(?!\n)" + _PREFIX)
-_PREFIXED_PART = re.compile(rb"\r" + _PREFIX)
+# `re` pays for each line, and RE2 for each match, so RE2 rules out the pieces that have no prefix.
+_MAY_BE_PREFIXED = compiled(r"\n {0,12}[\[(\dEI#>\xe2]")
+# The end of `\n` must not be the start of a Windows path's next part, as in `bin\nvcc.exe`.
+_ESCAPED_BREAK = re.compile(rb"\\(?:n(?!v|[\w.-]{0,40}\\[^nrtux\"'])(?:%b|)|r(?=\\n))" % _PREFIX)
 
 
 class Block(NamedTuple):
@@ -50,51 +49,13 @@ class Block(NamedTuple):
 
 def blocks_of(log: BinaryIO) -> Iterator[Block]:
     text, start, line = b"", 0, 0  # line 0 ends at the break that `_pieces` puts first
-    for piece in _thinned(_pieces(log)):
+    for piece in map(_cleaned, _pieces(log)):
         if len(text) > 2 * MARGIN:
             yield Block(text, start, len(text) - MARGIN, line)
             line += text.count(b"\n", 0, -2 * MARGIN)
             text, start = text[-2 * MARGIN :], MARGIN
         text += piece
     yield Block(text, start, len(text), line, is_last=True)
-
-
-def _thinned(pieces: Iterator[bytes]) -> Iterator[bytes]:
-    """Clean each piece, sparing the middle of one that repeats or that reports no error.
-
-    The ends get the full treatment: they are their neighbours' context, or the log's end.
-    """
-    known: set[int] = set()
-    repeating = False
-    for count, piece in enumerate(pieces):
-        if len(known) > _SHAPES_KEPT:
-            known.clear()
-        start, end = piece.find(b"\n", MARGIN), piece.rfind(b"\n", 0, -MARGIN)
-        # Its head first, so that a log which never repeats pays little for the attempt.
-        if 0 < start < end and _all_known(piece[:start], known) and _all_known(piece, known):
-            start = 0 if repeating else start  # no new line before it needs the context
-            repeating = True
-            breaks = b"\n" * piece.count(b"\n", start, end)
-            yield _cleaned(piece[:start]) + breaks + _cleaned(piece[end:])
-            continue
-        repeating = False
-        piece = _colourless(piece)
-        if count < _THOROUGH_PIECES or len(piece) < 4 * MARGIN or _reports_an_error(piece):
-            yield _cleaned(piece)
-        else:
-            middle = piece[MARGIN : -2 * MARGIN]
-            yield _cleaned(piece[:MARGIN]) + middle + _cleaned(piece[-2 * MARGIN :])
-
-
-def _reports_an_error(piece: bytes) -> bool:
-    return b"rror:" in piece or b"ERROR" in piece or b"fatal" in piece
-
-
-def _all_known(lines: bytes, known: set[int]) -> bool:
-    """Whether the shape of each line was known. Afterwards it is."""
-    before = len(known)
-    known.update(map(hash, set(lines.translate(None, _NOT_SHAPE).split())))
-    return len(known) == before
 
 
 def _pieces(log: BinaryIO) -> Iterator[bytes]:
@@ -122,16 +83,11 @@ def _as_utf8(log: BinaryIO) -> Iterator[bytes]:
     return chunks
 
 
-def _colourless(piece: bytes) -> bytes:
-    return _COLOUR.sub(b"", piece) if b"\x1b" in piece else piece
-
-
 def _cleaned(piece: bytes) -> bytes:
     """Line breaks stay as they are. An escaped one becomes a CR, which ends no numbered line."""
-    piece = _colourless(piece)
+    if b"\x1b" in piece:
+        piece = _COLOUR.sub(b"", piece)
     if b"\\" in piece:
         piece = _ESCAPED_QUOTE.sub(b"'", _ESCAPED_COLOUR.sub(b"", piece))
-        piece, breaks = _ESCAPED_BREAK.subn(b"\r", piece)
-        if breaks:
-            piece = _PREFIXED_PART.sub(b"\r", piece)
-    return _PREFIXED_LINE.sub(b"\n", piece) if b"\n" in piece else piece
+        piece = _ESCAPED_BREAK.sub(b"\r", piece)
+    return _PREFIXED_LINE.sub(b"\n", piece) if _MAY_BE_PREFIXED.search(piece) else piece

@@ -2,56 +2,54 @@
 
 import re
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cache
-from itertools import chain, islice
+from functools import cache, lru_cache
+from itertools import chain
+from os import fsdecode
 
-from cudaup.explain.phrases import Phrase, phrases_in, squeezed
+from cudaup.explain.phrases import Phrase, Sieve, compiled, phrases_in, squeezed
 from cudaup.explain.reading import MARGIN, Block
-from cudaup.explain.sieve import Sieve
 from cudaup.explain.sign import Sighting, Sign, Strength
 from cudaup.model.arch import Arch
 from cudaup.model.version import Version
 
-# A phrase that was seen this often has nothing more to tell. Stopping there keeps a log in which
-# every line matches as fast as any other.
-_ENOUGH = 64
-# Looking at a match's line is slow, so a phrase that is nearly always a near miss gets few looks.
-_PATIENCE, _LOOKS_PER_BLOCK = 4096, 4
+# Examining a match takes far longer than finding it, so a log gets an allowance of looks.
+_LOOKS_OF_ITS_OWN, _FIRST_SHARED_LOOKS = 16, 2000
+_RAISE, _BLOCKS_PER_RAISE = 32, 16
 _KEPT_PER_SIGN = 24
 _EVIDENCE_REACH = 240
-_LEAD_IN = 24  # how far into its phrase a verbatim match may start
-_ABSENT_KEPT = 8
-_STRIDE = 512
+_STRIDE = 2048
 # Tracebacks quote source code, including messages that were never raised.
 _QUOTED_SOURCE = re.compile(r"(?:\d+ +)?(?:raise \w+\(|msg = |f[\"'].*[\"'],?$)")
 _WARNED = re.compile(r"warning\b|\bwarn\b|dlerror|^-- ")
 _FAILED = re.compile(r"(?<!dl)error\b|fatal")
 
 _Kept = dict[tuple[object, ...], Sighting]
-_Index = dict[bytes, list[tuple[Phrase, Sign]]]
+_Looks = Iterator[Sighting | None]
 
 
 def scan(blocks: Iterable[Block], signs: tuple[Sign, ...]) -> list[Sighting]:
     """The first sighting of each sign with each set of values, in the log's order."""
-    index, sieve = _indexed(signs)
-    effort: dict[Phrase, _Effort] = defaultdict(_Effort)
+    sign_of = _indexed(signs)
+    allowance = _Allowance()
     kept: dict[Sign, _Kept] = defaultdict(dict)
-    for block in blocks:
+    for count, block in enumerate(blocks, 1):
         page = _Page(block)
+        if count % _BLOCKS_PER_RAISE == 0:
+            allowance.grow()
+        sieve = _sieve(signs, frozenset() if block.is_last else allowance.out_of_looks())
         settled = {sign for sign in kept if sign.fact}  # only a fact's first sighting is used
-        anchors = sorted(sieve.candidates(page.text), key=lambda each: (len(each), each))
-        for phrase, sign in chain.from_iterable(map(index.__getitem__, anchors)):
+        for phrase in sieve.present(page.text):
+            sign = sign_of[phrase]
             if sign in settled:
                 continue
-            found: Iterator[Sighting]
-            if block.is_last:  # where a log most often says why it ended: no shortcuts
-                found = filter(None, page.looks(phrase, sign))
-            else:
-                found = effort[phrase].sightings(page, phrase, sign)
-            for new in found:
+            looks = page.looks(phrase, sign)
+            # The end is where a log most often says why it ended, so nothing limits its search.
+            for new in filter(None, looks if block.is_last else allowance.limited(phrase, looks)):
                 _keep(kept[sign], new, block.is_last)
+                if sign.fact:
+                    break
     sightings = chain.from_iterable(each.values() for each in kept.values())
     return sorted(sightings, key=lambda each: each.line)
 
@@ -63,36 +61,43 @@ def _keep(kept: _Kept, new: Sighting, is_last: bool) -> None:
         kept[key] = new
 
 
-class _Effort:
-    """What one phrase has cost so far, and so how closely it is still looked for."""
+class _Allowance:
+    """Each phrase has a few looks of its own. Past those it draws on a store that all share."""
 
     def __init__(self) -> None:
-        self._seen = self._looks = self._tries = 0
+        self._shared = _FIRST_SHARED_LOOKS
+        self._taken: Counter[Phrase] = Counter()
+        self._spent: frozenset[Phrase] = frozenset()
 
-    def sightings(self, page: "_Page", phrase: Phrase, sign: Sign) -> Iterator[Sighting]:
-        enough = 1 if sign.fact else _ENOUGH
-        if self._seen >= enough:
-            return
-        if sign.verbatim and self._tries <= _PATIENCE:
-            self._tries += page.text.count(phrase.anchor)
-        pages = page.around(sign.verbatim) if self._tries > _PATIENCE else [page]
-        looks = chain.from_iterable(each.looks(phrase, sign) for each in pages)
-        for new in islice(looks, max(_PATIENCE - self._looks, _LOOKS_PER_BLOCK)):
-            self._looks += 1
-            if new:
-                yield new
-                self._seen += 1
-                if self._seen == enough:
-                    return
+    def grow(self) -> None:
+        self._shared += _RAISE
+        # Only now, since each new set needs a new sieve.
+        self._spent = frozenset(each for each in self._taken if not self._has_own(each))
+
+    def out_of_looks(self) -> frozenset[Phrase]:
+        return frozenset() if self._shared else self._spent
+
+    def _has_own(self, phrase: Phrase) -> bool:
+        return self._taken[phrase] < _LOOKS_OF_ITS_OWN
+
+    def limited(self, phrase: Phrase, looks: _Looks) -> _Looks:
+        while (own := self._has_own(phrase)) or self._shared:
+            self._taken[phrase] += 1
+            self._shared -= not own
+            try:
+                yield next(looks)
+            except StopIteration:
+                return
 
 
 @cache
-def _indexed(signs: tuple[Sign, ...]) -> tuple[_Index, Sieve]:
-    index: _Index = defaultdict(list)
-    for sign in signs:
-        for phrase in phrases_in(sign.phrases):
-            index[phrase.anchor].append((phrase, sign))
-    return index, Sieve(index)
+def _indexed(signs: tuple[Sign, ...]) -> dict[Phrase, Sign]:
+    return {phrase: sign for sign in signs for phrase in phrases_in(sign.phrases)}
+
+
+@lru_cache(maxsize=2)
+def _sieve(signs: tuple[Sign, ...], left_out: frozenset[Phrase]) -> Sieve:
+    return Sieve(phrase for phrase in _indexed(signs) if phrase not in left_out)
 
 
 class _Page:
@@ -102,40 +107,28 @@ class _Page:
         self._block = block
         self._milestones = [0]  # the squeezed length of the block up to each stride
         self._cursor = (0, block.first_line)
-        self._holds: dict[bytes, bool] = {}
-        self._absent: list[bytes] = []
         self.text = squeezed(block.text)
         self._start = len(squeezed(block.text[: block.start]))
         self._end = len(self.text) - len(squeezed(block.text[block.end :]))
 
-    def around(self, verbatim: bytes) -> "Iterator[_Page]":
-        """A small page for each of the first few places where the block has `verbatim`."""
-        text, first, last, line, _ = self._block
-        for match in islice(re.compile(verbatim).finditer(text, first), _LOOKS_PER_BLOCK):
-            if match.start() < last:
-                start = max(0, match.start() - MARGIN)
-                part = text[start : match.end() + MARGIN]
-                own = (max(0, match.start() - start - _LEAD_IN), match.end() - start)
-                yield _Page(Block(part, *own, line + text.count(b"\n", 0, start)))
-
-    def looks(self, phrase: Phrase, sign: Sign) -> Iterator[Sighting | None]:
+    def looks(self, phrase: Phrase, sign: Sign) -> _Looks:
         """For each match a sighting, or None if it is a near miss."""
-        if all(map(self._has, (phrase.anchor, *phrase.literals))):
-            matches = phrase.pattern.finditer(self.text, self._start)
-            yield from (self._sighting(each, sign) for each in matches if each.start() < self._end)
+        if sign.verbatim:
+            for match in compiled(sign.verbatim).finditer(self._block.text, self._block.start):
+                if match.start() < self._block.end:
+                    yield self._sighting(*match.span(), {}, sign)
+            return
+        for match in compiled(phrase.expression).finditer(self.text, self._start):
+            if match.start() < self._end:
+                groups = match.groupdict().items()  # RE2 gives the names as bytes too
+                values = {fsdecode(name): fsdecode(value) for name, value in groups if value}
+                start, end = self._place(match.start()), self._place(match.end() - 1) + 1
+                yield self._sighting(start, end, values, sign)
 
-    def _has(self, literal: bytes) -> bool:
-        if literal not in self._holds:
-            # Short anchors come first, so that one search can rule out those that contain them.
-            ruled_out = any(each in literal for each in self._absent)
-            self._holds[literal] = not ruled_out and literal in self.text
-            if not (ruled_out or self._holds[literal]) and len(self._absent) < _ABSENT_KEPT:
-                self._absent.append(literal)
-        return self._holds[literal]
-
-    def _sighting(self, match: re.Match[bytes], sign: Sign) -> Sighting | None:
+    def _sighting(
+        self, start: int, end: int, values: dict[str, str], sign: Sign
+    ) -> Sighting | None:
         text = self._block.text
-        start, end = self._place(match.start()), self._place(match.end() - 1) + 1
         lines = _lines_around(text, start, end)
         evidence = " ".join(lines)
         line = evidence.lower()
@@ -147,7 +140,6 @@ class _Page:
         near = text[max(0, start - MARGIN) : end + MARGIN].lower().decode("ascii", "ignore")
         if not re.search(sign.near_has, near):
             return None
-        values = {name: value.decode() for name, value in match.groupdict().items()}
         return Sighting(
             sign,
             self._line(start),

@@ -12,6 +12,7 @@ from cudaup.model.version import Version
 class Strength(Enum):
     FIRM = "the toolchain failed"
     SUSPECT = "counts unless the log shows a look-alike"
+    GUESS = "counts if the log shows no look-alike, and nothing firm or suspect"
     WARNING = "counts only if nothing in the log failed"
 
 
@@ -45,8 +46,8 @@ class Sign:
     line_has: str = ""
     line_lacks: str = ""
     near_has: str = ""
-    # The message as printed on one line. It picks out the real ones among thousands of near misses.
-    verbatim: bytes = b""
+    # Where squeezing would lose too much, the phrases only say when to search the text for this.
+    verbatim: str = ""
     # What `found` and `needed` are versions of, and their values where the message has none.
     unit: str = "CUDA"
     found: str = ""

@@ -87,7 +87,7 @@ SIGNS = (
         """
         Unsupported gpu architecture {arch}
         Unsupported CUDA <gpu |>architecture<:|> {arch}
-        Value {arch} is not defined for option <gpu-architecture|gpu-code|arch|generate-code>
+        Value {arch} is not defined for option <gpu-architecture|gpu-code|arch|generate-code|binary>
         Unknown CUDA arch ({capability}
         Unknown CUDA Architecture Name {capability}
         -arch={arch} is an unsupported option
@@ -99,7 +99,16 @@ SIGNS = (
         Device compute capability {capability} is less than the minimum supported by NVRTC
         GPU compute capability {capability} is not supported
         <Unsupported|Unknown|Invalid> <CUDA target|target|SM|compute> architecture<:|> {arch}
-        Unsupported <compute capability|SM version><:|> {capability}
+        Unsupported <compute capability|SM version|CUDA arch><:|> <{arch}|{capability}>
+        Unsupported gpu architecture {capability}
+        [{capability}] are not all supported by the installed CUDA
+        {arch} is not supported by <this|the installed|your|the current> <CUDA|nvcc|ptxas|toolkit>
+        CUDA <version |>{found} does not support <compute capability {capability}|{arch}>
+        <nvdisasm|cuobjdump|nvlink> fatal: <Unknown|Unsupported> arch<itecture|> {arch}
+        Arch {arch} not supported
+        fatal: Unknown arch <name |>{arch}
+        <architecture|capability> {capability} is <not|no longer> supported by <the |><CUDA|nvcc>
+        <CUDA|toolkit|nvcc> ({found}) does not support {arch}
         """,
         _rejected,
     ),
@@ -114,7 +123,7 @@ SIGNS = (
     Sign(
         """
         (compute capability {capability}) is not supported on CUDA
-        CUBLAS_STATUS_ARCH_MISMATCH when calling cublasCreate
+        CUBLAS_STATUS_ARCH_MISMATCH when calling cublas
         requires an architectural feature absent from the device
         """,
         {"arch-dropped": 0.7},
@@ -161,7 +170,7 @@ SIGNS = (
     Sign(
         "{arch} is not a recognized processor for this target",
         {"arch-too-new": 0.85},
-        near_has=r"llvm error: cannot select",
+        near_has=r"llvm error: cannot select|invalid_ptx|ptx jit comp|ptxas.*non-zero|ptxas +fatal",
         message=_OLD_LLVM,
         fix=_UPGRADE_TRITON,
     ),
@@ -185,8 +194,8 @@ SIGNS = (
     ),
     Sign(
         """
-        SM {capability}{plus} requires CUDA {floor}
-        SM 12.x requires CUDA {floor}
+        SM <{capability}{plus}|12.x> requires CUDA <version|toolkit|> >= {needed}
+        SM <{capability}{plus}|12.x> requires CUDA <version|toolkit|> {needed}<+| or | and above>
         compilation requires CUDA {needed} or newer
         or higher is required for compute capability {capability}
         """,
@@ -213,4 +222,12 @@ SIGNS = (
         fix=f"cudaup run --install -- CMD  # where CMD builds it again\n{_CHECK_TORCH}",
     ),
     Sign("--gpu-name={arch}{gap}returned non-zero exit", _ptxas_said_nothing, Strength.SUSPECT),
+    Sign(
+        "not built with CUDA kernel binaries compatible with compute capability {capability}",
+        _rejected,
+        Strength.SUSPECT,
+        near_has=r"invalid_ptx|invalid_handle|no_binary",
+        message="this TensorFlow was built with a CUDA release that has no code for the GPU",
+        fix="pip install --upgrade 'tensorflow[and-cuda]'",
+    ),
 )

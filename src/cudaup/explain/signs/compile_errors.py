@@ -1,5 +1,7 @@
 """Compile errors that look like source bugs, told apart by where they lie and what they name."""
 
+from collections.abc import Callable
+
 from cudaup.explain.sign import Facts, Odds, Sighting, Sign, Strength
 
 # Headers with no templates, so that a program's own mistake is not reported inside them.
@@ -8,25 +10,21 @@ _PLAIN_CUDA_HEADERS = (
     "|device_functions|crt/device_functions|crt/common_functions|cuda_device_runtime_api"
     "|device_atomic_functions|cuda_surface_types|cuda_texture_types|vector_functions"
     "|sm_20_intrinsics|sm_30_intrinsics|sm_61_intrinsics|sm_20_atomic_functions"
-    "|sm_60_atomic_functions|crt/sm_80_rt|crt/sm_90_rt|crt/mma|cuda_fp6|cublas_api>.<h|hpp>"
+    "|sm_60_atomic_functions|crt/sm_70_rt|crt/sm_80_rt|crt/sm_90_rt|crt/sm_100_rt|crt/mma|cuda_fp6"
+    "|cublas_api|cublasLt|cusparse|cusolverDn|cusolver_common|cudaTypedefs|crt/host_defines"
+    "|crt/device_double_functions|sm_32_atomic_functions|sm_35_intrinsics|vector_types>.<h|hpp>"
 )
 _HOST_HEADER = (
     r"(?:/c\+\+/[\dv]|/lib(?:64)?/(?:gcc|clang)/|/usr/include/(?:[\w-]+/)?(?:bits/|std)"
-    r"|msvc[\\/]+[\d.]+[\\/]+include)\S*\(\d+\): error"
+    r"|msvc[\\/]+[\d.]+[\\/]+include)\S*\(\d+\): ?error"
 )
-# Families of names that grow with each release. The basic ones only ever lack an #include.
-_GROWING = (
-    "<cuMem|CUmem|CU_MEM_|cudaMemPool|cudaMemLocation|cudaMallocAsync|cudaFreeAsync|cudaGraph"
-    "|cuGraph|CUgraph|cudaStreamCapture|cudaStreamGetCapture|cudaDevAttr|CU_DEVICE_ATTRIBUTE_"
-    "|cudaFuncAttribute|CU_FUNC_ATTRIBUTE_|CU_LAUNCH_|CUlaunch|cuLaunchKernelEx|cuLibrary|cuKernel"
-    "|CUkernel|cuTensorMap|cuMulticast|CUmulticast|cudaAccessProperty|cudaGetDriverEntry|CU_JIT_"
-    "|cublasGetStatus|cublasLtMatmul|CUBLASLT_|CUBLAS_TF32|CUBLAS_COMPUTE_|cublasComputeType"
-    "|cusparseSp|CUSPARSE_SP|cusolverDnX|nvrtcGet|CUDA_R_|__nv_fp8|__nv_fp4|__nv_cvt_|__nv_atomic>"
-)
-_REMOVED = (
-    "<cusparseScsr|cusparseDcsr|cusparseXcsr|cusparseHyb|cusparseSolveAnalysis|csrsv2Info"
-    "|csrgemm2Info|CUSPARSE_MV_ALG_|CUSPARSE_MM_ALG_|CUSPARSE_CSRMV_|CUSPARSE_COOMV_|cudaThreadSync"
-    "|cudaThreadExit|CUFFT_PARSE_ERROR|CUFFT_LICENSE_ERROR|CUFFT_INCOMPLETE_PARAM|cuCtxCreate_v>"
+_CCCL_HEADER = r"/(?:libcudacxx|cccl|include/(?:cuda/std|cuda/__\w+|cub|thrust))/\S*\(\d+\): ?error"
+# What nvcc says when a program misuses a template, wherever the template is written.
+_MISUSE = (
+    r"no instance|no operator|no suitable|incomplete type|static.assert|calling a|cannot be"
+    r"|class \S+ has no member|no default constructor|inaccessible|deleted|too (?:few|many) arg"
+    r"|device code|open source file|more than one|must have (?:a )?(?:class|pointer|arith|integ)"
+    r"|operand types|value of type|reference of type|modifiable|exception specif|abstract class"
 )
 _RESHAPED = (
     "<cuCtxCreate|cuMemPrefetchAsync|cuMemAdvise|cudaMemPrefetchAsync|cudaMemAdvise"
@@ -34,26 +32,44 @@ _RESHAPED = (
 )
 
 
-def _undeclared(names: str) -> str:
-    """As nvcc, gcc and clang say it."""
-    return f"""
-        error: identifier {names}{{word}} is undefined
-        error: {names}{{word}} <was not declared in this scope|does not name a type>
-        use of undeclared identifier {names}
-        """
-
-
 def _too_old_unless_recent(seen: Sighting, facts: Facts) -> Odds:
     found = facts["nvcc"].found if "nvcc" in facts else None
     return {} if found and found >= (12, 8) else {"toolkit-too-old": 0.55, "mixed-headers": 0.3}
 
 
+def _unless_instantiating(odds: Odds) -> Callable[[Sighting, Facts], Odds]:
+    """A header that fails before any template is used has not been misused."""
+    return lambda seen, facts: {} if "detected during" in seen.near else odds
+
+
 SIGNS = (
+    Sign(
+        "): error",
+        _unless_instantiating({"host-compiler-too-new": 0.55, "glibc-header-clash": 0.25}),
+        Strength.SUSPECT,
+        line_lacks=_MISUSE,
+        verbatim=rf"(?i){_HOST_HEADER}\s*:(?:\s*\S+\s){{2}}\S",  # on into a wrapped complaint
+    ),
+    Sign(
+        "): error",
+        _unless_instantiating({"mixed-headers": 0.5, "host-compiler-too-new": 0.3}),
+        Strength.SUSPECT,
+        line_has=r"identifier \W+_|namespace \S+ has no member|name followed by",
+        verbatim=_CCCL_HEADER,
+    ),
+    Sign(
+        """
+        <class|struct> <cudaDeviceProp|cudaFuncAttributes|cudaPointerAttributes>{word} has no member
+        <class|struct|union> <cudaLaunch|CUlaunch|CUDA_|CUmem|cudaMem|cudaGraph>{word} has no member
+        """,
+        {"toolkit-too-old": 0.5, "toolkit-too-new": 0.45},
+        Strength.SUSPECT,
+    ),
     Sign(
         f"{_PLAIN_CUDA_HEADERS}{{at}} error",
         {"mixed-headers": 0.55, "host-compiler-too-new": 0.4, "mixed-toolkit": 0.35},
         Strength.SUSPECT,
-        line_lacks=r"no such file|file not found|cannot open|exception specif",
+        line_lacks=r'no such file|not found|cannot open|exception specif|#error|: "\w+\W+\w+ ',
     ),
     Sign(
         """
@@ -72,6 +88,12 @@ SIGNS = (
         ): error: <type name is not allowed|invalid combination|attribute|invalid redeclaration>
         ): error: <this declaration has no|explicit type is missing|the global scope has no>
         ): error: <argument list for class template|constexpr function return is|extra text after>
+        ): error: <constexpr is not valid|consteval|inline specifier|qualified name is not allowed>
+        ): error: <a type qualifier|user-defined literal|invalid specifier|pack expansion|__>
+        ): error: <a class or namespace qualified|variable {word} has already been|invalid friend>
+        ): error: <a template argument list is not|a constexpr|an explicit template|mangling for>
+        ): error: <a __host__ __device__ function redeclared|invalid explicit|vector_size attribute>
+        ): error: <namespace std has no member|nontype|template instantiation resulted in>
         """,
         {"host-compiler-too-new": 0.6, "glibc-header-clash": 0.25},
         Strength.SUSPECT,
@@ -86,13 +108,6 @@ SIGNS = (
         {"host-compiler-too-new": 0.66},
         Strength.SUSPECT,
         line_has="include",
-    ),
-    Sign(_undeclared(_GROWING), _too_old_unless_recent, Strength.SUSPECT),
-    Sign(
-        _undeclared(_REMOVED),
-        {"toolkit-too-new": 0.65},
-        Strength.SUSPECT,
-        message="the source uses something that this CUDA release has removed",
     ),
     Sign(
         """
@@ -109,7 +124,9 @@ SIGNS = (
         too few arguments in function call{{gap}}{_RESHAPED}
         no matching function for call to {_RESHAPED}
         {_RESHAPED}{{word}}: function does not take
+        convert <int|CUdevice> to <cudaMemLocation|CUmemLocation|CUctxCreateParams>
         convert from int to cudaMemLocation
+        is incompatible with parameter of type const cudaGraphEdgeData
         is incompatible with parameter of type <cudaMemLocation|CUmemLocation|CUctxCreateParams>
         """,
         {"toolkit-too-new": 0.7},
@@ -123,13 +140,9 @@ SIGNS = (
         namespace thrust has no member <default_init|no_init>
         namespace thrust::cuda has no member par_nosync
         namespace cub has no member <DeviceTransform|DeviceFor|DeviceMergeSort|DeviceSegmentedSort>
+        namespace cuda has no member <maximum|minimum|proclaim_|ceil_div|device|stream_ref>
         """,
         {"toolkit-too-old": 0.65, "mixed-headers": 0.35},
         Strength.SUSPECT,
-    ),
-    # Where even the basic names are unknown, the source lacks an #include.
-    Sign(
-        _undeclared("<cudaError_t|cudaSuccess|cudaStream_t|CUresult|CUdeviceptr|cublasHandle_t>"),
-        fact="look-alike",
     ),
 )

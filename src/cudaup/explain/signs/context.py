@@ -18,6 +18,7 @@ SIGNS = (
         """,
         fact="torch",
     ),
+    Sign("-- Found CUDA<Toolkit|>: {gap}(found <suitable |>version {found}", fact="libraries"),
     Sign("CUDA Version: {found}{gap}GPU Name Persistence-M", fact="driver"),
     Sign("The <C|CXX> compiler identification is GNU {found}", fact="gcc"),
     Sign(
@@ -75,4 +76,5 @@ SIGNS = (
         fact="failure",
         line_lacks=r"dlerror|could not load dynamic library",
     ),
+    Sign("<Value|Key|Index|Type|Attribute|Runtime|Import|Assertion>Error:", fact="exception"),
 )

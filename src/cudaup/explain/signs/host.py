@@ -33,6 +33,9 @@ SIGNS = (
         unsupported <Intel ICX compiler|ICC configuration|xlC version|pgc++ configuration>
         of the host compiler ({gap}) is not supported
         is greater than the maximum required version by CUDA
+        -allow-unsupported-compiler can be used to override this version check
+        <gcc|g++|clang|MSVC> <version |>{n}{v} is <too new for|not supported by> <CUDA|nvcc>
+        <CUDA|nvcc> {v} <does not support|is incompatible with> <gcc|g++|MSVC>
         """,
         {"host-compiler-too-new": 0.9},
     ),
@@ -41,6 +44,7 @@ SIGNS = (
         unsupported Microsoft Visual Studio version
         STL1002: Unexpected compiler version, expected CUDA
         Host compiler targets unsupported OS
+        nvcc cannot find a supported version of Microsoft Visual Studio
         """,
         _TOO_NEW,
         message="this CUDA release does not support this version of Visual Studio's compiler",
@@ -107,17 +111,22 @@ SIGNS = (
         Compiler: <cl|g++|gcc> is not found
         No working C++ compiler found
         Unable to find <vcvarsall.bat|a compatible Visual Studio installation>
-        <cl.exe could not be found|Could not find cl.exe|Cannot find MSVC cl.exe>
+        cl.exe <could not be|was not|is not|not> found
+        <Could not find cl.exe|Cannot find MSVC cl.exe|No host compiler found>
         NVCC requires MSVC cl.exe
         Microsoft Visual C++ {v} <or greater |>is required
         Could not find MSVC/GCC/CLANG installation
-        nvcc cannot find a supported version of Microsoft Visual Studio
         Could not set up the environment for Microsoft Visual Studio
         Could not locate a supported Microsoft Visual C++
         Microsoft Visual Studio configuration file {word} could not be found
         No CMAKE_<C|CXX>_COMPILER could be found
         Command [<where, cl|which, c++|which, g++>] returned non-zero
         <cannot execute|error trying to exec> cc1plus
+        <compiler set in|compiler specified in the> environment variable <CC|CXX|CUDAHOSTCXX>:
+        The CMAKE_<C|CXX|CUDA_HOST>_COMPILER: {path} is not a full path
+        <InvalidCxxCompiler|no acceptable C compiler found>
+        Unable to find <Visual Studio|cl.exe|MSVC>
+        Could not locate a supported Microsoft Visual Studio
         fatal error: <vcruntime.h|vcruntime_string.h>: No such file
         """,
         {"host-compiler-missing": 0.92},
@@ -131,8 +140,9 @@ SIGNS = (
         """
         <cc|++>: <No such file or directory|command not found>
         sh: 1: <gcc|g++|c++>: not found
-        <gcc|g++|cl.exe> failed: <No such file or directory|The system cannot find>
+        <gcc|g++|cl.exe> failed: <No such file or directory|The system cannot find|None>
         <cl|cl.exe> is not <recognized as |>an internal or external
+        The term <cl|cl.exe> is not recognized
         """,
         {"host-compiler-missing": 0.8},
         Strength.SUSPECT,
@@ -156,5 +166,26 @@ SIGNS = (
         Nvda.Build.CudaTasks{gap}could not be loaded
         """,
         {"vs-integration-missing": 0.93},
+    ),
+    Sign(
+        """
+        Cannot open include file: <corecrt.h|crtdefs.h|vcruntime.h>
+        fatal error: <cmath|cstdlib|climits> file not found
+        fatal error: <stdlib.h|stdio.h|limits.h|features.h|bits/c++config.h>: No such file
+        """,
+        {"host-compiler-missing": 0.6},
+        Strength.SUSPECT,
+        near_has=r"corecrt|triton|__clang_cuda_|host_config\.h|cuda_runtime\.h|/main\.c|cuda_utils\.c",
+        message="the host compiler lacks its own standard headers",
+    ),
+    # gcc's words, but for code that nvcc's front end rewrote wrongly.
+    Sign(
+        """
+        cast.h{at} error: expected template-name before
+        chrono{at} internal compiler error
+        /usr/include/string.h{at} error: memcpy was not declared
+        """,
+        {"host-compiler-too-new": 0.55, "glibc-header-clash": 0.3},
+        Strength.SUSPECT,
     ),
 )

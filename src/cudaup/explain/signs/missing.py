@@ -1,64 +1,12 @@
-"""The toolkit, or a part of it, cannot be found or run."""
+"""The toolkit, or a part of it, cannot be found."""
 
-import re
-
-from cudaup.explain.phrases import LIBRARY, PROGRAM
+from cudaup.explain.phrases import LIBRARY
 from cudaup.explain.sign import Facts, Odds, Sighting, Sign, Strength
 
-_TOOLS = "<ptxas|ptxas-blackwell|nvcc|cicc|nvlink|cuobjdump|nvdisasm|tileiras|fatbinary|cudafe++>"
 _HELPERS = "<cicc|ptxas|cudafe++|fatbinary|nvlink>"
-_DLLS = "<cudart|cublas|cublasLt|cufft|curand|cusparse|cusolver>"
 _NOT_FOUND = {"toolkit-not-found": 0.88}
-_HOST_COMPILERS = ("cc", "gcc", "c++", "g++", "clang", "clang++", "cl")
 _BASIC_HEADERS = ("cuda.h", "cuda_runtime.h", "cuda_runtime_api.h")
-_NEWER_HEADERS = ("cuda_fp8.h", "cuda_fp4.h", "cuda_fp6.h", "cuda_bf16.h")
-# A list of folders, a doubled bin, nvcc itself, or nothing at all, where a root should be.
-_MALFORMED_ROOT = (
-    r"(?:[ '\"]|\w):/\S*bin/nvcc|:/bin/nvcc|bin/+bin/nvcc|nvcc/bin/nvcc|[ '\"]/bin/nvcc"
-)
-
-# Python's `OSError: 'some/path/program'`. Squeezed, a path would run on into the next line.
-_NAMES_A_PROGRAM = (
-    r"""(?:directory|denied|error): *(?:\\|b)?(?:['"](?:[^'"]*[/\\-])?|(?:[^'"\s]*[/\\-])?)"""
-    rf"""({PROGRAM})(?:-\d+|\.exe)?(?:\\?['"]|$)"""
-)
-# The same for a whole block. It looks back from the path's end, since trying each name is slow.
-_ENDINGS = "ptxas blackwell cc nvlink dump disasm iras binary ++ .bc .exe"
-_PROGRAM_PATH = rb": '[^']{0,250}'(?:%b)" % b"|".join(
-    b"(?<=%b')" % re.escape(ending).encode() for ending in _ENDINGS.split()
-)
-
-
-def _program(seen: Sighting) -> str:
-    line = seen.evidence.lower()
-    named = re.search(_NAMES_A_PROGRAM, line) or re.search(_NAMES_A_PROGRAM, line.replace(" ", ""))
-    return named[1] if named else ""
-
-
-def _file_missing(seen: Sighting, facts: Facts) -> Odds:
-    program = _program(seen)
-    if program == "nvcc":
-        return _nvcc_missing(seen, facts)
-    if program.startswith("libdevice"):
-        return {"libdevice-not-found": 0.9}
-    if program in _HOST_COMPILERS:
-        return {"host-compiler-missing": 0.8}
-    return {"toolkit-incomplete": 0.7, "toolkit-not-found": 0.5}
-
-
-def _file_refused(seen: Sighting, facts: Facts) -> Odds:
-    return {} if _program(seen) in _HOST_COMPILERS else {"tool-not-executable": 0.92}
-
-
-def _nvcc_missing(seen: Sighting, facts: Facts) -> Odds:
-    line = seen.evidence.lower()
-    if not re.search(r"bin[\\/]+nvcc", line.replace(" ", "")):
-        return {"toolkit-not-found": 0.88, "cuda-home-wrong": 0.3}
-    if re.search(_MALFORMED_ROOT, line):
-        return {"cuda-home-wrong": 0.95}
-    if "/usr/local/cuda/bin/nvcc" in line:  # also the guess of a program that found nothing
-        return {"cuda-home-wrong": 0.65, "toolkit-not-found": 0.62}
-    return {"cuda-home-wrong": 0.8, "toolkit-not-found": 0.5}
+_NEWER_HEADERS = ("cudaptx", "cuda_fp8.h", "cuda_fp4.h", "cuda_fp6.h", "cuda_bf16.h")
 
 
 def _header_missing(seen: Sighting, facts: Facts) -> Odds:
@@ -74,22 +22,12 @@ def _header_missing(seen: Sighting, facts: Facts) -> Odds:
 SIGNS = (
     Sign(
         """
-        nvcc: <No such file or directory|command not found>
-        <bin/nvcc|/bin/sh: 1: nvcc|sh: 1: nvcc>: not found
-        command not found: nvcc
-        Command nvcc not found
-        <|bin/>nvcc<|.exe> failed: <No such file or directory|None|The system cannot find>
-        nvcc<|.exe> is not recognized as
-        <RuntimeError: nvcc not found at|nvcc was not found at>
-        The CMAKE_CUDA_COMPILER: {path} is not a full path
+        cuda<-|/v|>{v}/<version.txt|bin/bin>
+        CUDA_PATH is set but CUDA wasn't able to be loaded
         """,
-        _nvcc_missing,
-    ),
-    Sign(
-        "<No such file or directory|[Errno 20] Not a directory>: {path}{program}",
-        _file_missing,
-        line_has=_NAMES_A_PROGRAM,
-        verbatim=b"directory" + _PROGRAM_PATH,
+        {"cuda-home-wrong": 0.6, "toolkit-not-found": 0.5},
+        Strength.SUSPECT,
+        line_has=r"notfounderror|cuda_path is",
     ),
     Sign(
         "<-isystem |-I>:/usr/local/cuda",
@@ -102,6 +40,7 @@ SIGNS = (
         CUDA_HOME does not exist, unable to compile
         Could not find nvcc and default cuda_home
         No CMAKE_CUDA_COMPILER could be found
+        CMAKE_CUDA_COMPILER<-NOTFOUND| not set, after EnableLanguage>
         <Failed to|Could not|Unable to|Couldn't> <find|locate> <the |>nvcc
         <Cannot find nvcc.|Cannot find nvcc compiler|nvcc executable not found>
         Failed to run nvcc command. Check PATH
@@ -137,6 +76,8 @@ SIGNS = (
         was requested, but nvcc was not found
         NameError: name bare_metal_version is not defined
         bin/ptxas not found
+        checking for nvcc... no{gap}configure: error
+        No CUDA toolkit found. {word} will be disabled
         nvcc not found
         CUDA Toolkit not found
         Could NOT find CUDA (missing: CUDA_TOOLKIT_ROOT_DIR
@@ -178,11 +119,17 @@ SIGNS = (
     ),
     Sign(
         """
-        Could not find compiler set in environment variable CUDACXX
         directory {path} does not exist. Please verify the CUDA Toolkit is installed
         Environment variable <CUDA_HOME|CUDA_PATH> {gap}<does not exist|is not a directory>
         """,
         {"cuda-home-wrong": 0.75, "vs-integration-missing": 0.4},
+    ),
+    Sign(
+        """
+        Could not find <compiler set in|the compiler specified in the> environment variable CUDACXX
+        Could not find nvcc executable in path specified by <environment |>variable CUDAToolkit_ROOT
+        """,
+        {"cuda-home-wrong": 0.92},
     ),
     Sign(
         "Environment variables CUDA_PATH and CUDA_HOME {gap}differ",
@@ -205,6 +152,9 @@ SIGNS = (
         <unable to find library|library not found for> -l{library}
         <cannot open input file|LNK1104: cannot open file> {library}.lib
         fatal: Could not open input file {path}libcudadevrt.a
+        lib{library}.a: No such file
+        could not find native static library {library},
+        tcc: error: library {library} not found
         """,
         {"toolkit-incomplete": 0.88, "cuda-home-wrong": 0.25},
         line_has=rf"(?:{LIBRARY})(?![\w-])",
@@ -222,7 +172,7 @@ SIGNS = (
         Could NOT find CUDAToolkit (missing: CUDAToolkit_LIBRARY
         Unable to find <cudart library|cuda_runtime.h in>
         Could not find librt library, needed by CUDA::cudart_static
-        CUDA_<cublas|cusparse|curand|cufft|cusolver|nvrtc|CUDA|CUDART>_LIBRARY (ADVANCED)
+        CUDA_{{library}}_LIBRARY<-NOTFOUND| (ADVANCED)>
         links to<:| target> CUDA::{{word}} but the target was not found
         CUDA::<cudart|cublas|nvrtc|cufft|curand|cusparse|nvToolsExt>{{word}} but the target was not
         link interface of target {{gap}} contains: CUDA::
@@ -241,7 +191,7 @@ SIGNS = (
         error: cannot find libdevice for
         Missing libdevice file
         Path to libdevice library not specified
-        <Could not|Cannot|Unable to|Failed to> <find|open|locate> libdevice.10.bc
+        <Could not|Cannot|Unable to|Failed to> <find|open|locate> libdevice<.10.bc| in| path>
         libdevice.10.bc<: No such file| not found| does not exist>
         """,
         {"libdevice-not-found": 0.93},
@@ -256,56 +206,11 @@ SIGNS = (
     ),
     Sign(
         """
-        failed to <open|load> <lib|>nvrtc-builtins
-        <Error loading|Could not load|Could not find> <lib|>nvrtc-builtins
-        Failed to initialize NVIDIA RTC library
-        failed to load builtins
-        NVRTC_ERROR_BUILTIN_OPERATION_FAILURE
-        libnvrtc-builtins.so{v}: cannot open shared
-        <Could not|Cannot|Failed to|Unable to> <find|load|open|dlopen> <lib|the |any |>nvrtc
-        Could not <find module|load library> <lib|>nvrtc
-        <Failure finding|CuPy failed to load|Error in dlopen:|Error loading> nvrtc64
-        nvrtc64_{v}.dll <was not found|or one of its dependencies>
-        Error in dlopen<:| for library> libnvrtc
-        NVRTC <builtins sibling not found|cannot be found|library not found>
-        Unable to dynamically load the nvrtc
-        """,
-        {"nvrtc-not-loadable": 0.92},
-        line_lacks=r"nvrtc\.h",
-    ),
-    Sign(
-        f"""
-        {_TOOLS}: <Permission denied|cannot execute|Exec format error>
-        nvcc failed: Permission denied
-        """,
-        {"tool-not-executable": 0.92},
-        line_lacks=r"cannot (?:create|remove|open)|unable to open",
-    ),
-    Sign(
-        "Permission denied: {path}{program}",
-        _file_refused,
-        line_has=_NAMES_A_PROGRAM,
-        verbatim=b"Permission denied" + _PROGRAM_PATH,
-    ),
-    Sign("Exec format error: {path}{program}", _file_refused, line_has=_NAMES_A_PROGRAM),
-    Sign(
-        """
         cannot find -l<cudart|cudadevrt|cublas|cusparse|cusolver|curand|cufft|nvrtc|nvToolsExt>
         <Does not exist:|Could not find> /usr/{path}include/<cuda.h|cuda_runtime.h>
         """,
         {"toolkit-incomplete": 0.7, "toolkit-not-found": 0.3},
         Strength.SUSPECT,
         line_lacks=r"sparselt",
-    ),
-    Sign(
-        f"""
-        {_DLLS}64_{{n}}.dll <was not found|is not found or|is missing from>
-        cudart64_<110|12|13>.dll -> not found
-        {_DLLS}64_{{n}}.dll<| (>or one of its dependencies
-        <Could not|Cannot|Failed to|Unable to> <load|find|locate> <|library |module >{_DLLS}64_
-        """,
-        {"toolkit-not-found": 0.6, "toolkit-incomplete": 0.5},
-        Strength.SUSPECT,
-        line_lacks=r"dlerror",
     ),
 )

@@ -3,12 +3,12 @@
 import re
 
 from cudaup.explain.sign import Facts, Odds, Sighting, Sign, Strength
+from cudaup.explain.signs.libraries import CACHES
 
 _CUDA_HEADERS = (
     "<cuda_bf16|cuda_fp16|cuda_fp8|cuda_fp4|cuda_runtime|cuda_runtime_api|crt/host_runtime"
     "|sm_32_intrinsics|driver_types>.<h|hpp>"
 )
-_CACHES = r"torch_extensions|cached_ops|\.triton.cache|torchinductor_|\.tilelang|deep_gemm.cache"
 
 
 def _ptx_refused(seen: Sighting, facts: Facts) -> Odds:
@@ -27,7 +27,7 @@ def _ptx_refused(seen: Sighting, facts: Facts) -> Odds:
 
 
 def _driver_too_old(seen: Sighting, facts: Facts) -> Odds:
-    cached = {"stale-cache": 0.4} if re.search(_CACHES, seen.near) else {}
+    cached = {"stale-cache": 0.4} if re.search(CACHES, seen.near) else {}
     return {"code-newer-than-driver": 0.92, **cached}
 
 
@@ -37,18 +37,10 @@ def _image_refused(seen: Sighting, facts: Facts) -> Odds:
     return {"code-newer-than-driver": 0.7, "stale-cache": 0.25}
 
 
-def _library_missing(seen: Sighting, facts: Facts) -> Odds:
-    if seen.name == "cuda":
-        return {}  # the driver's library, which no toolkit supplies
-    if "dlerror" in seen.near and not re.search(r"(?:import|os|runtime)error", seen.near):
-        return {}  # TensorFlow tries each library, and goes on without it
-    if seen.name in ("nvrtc", "nvjitlink"):
-        return {"nvrtc-not-loadable" if seen.name == "nvrtc" else "nvjitlink-too-old": 0.85}
-    if seen.name == "nvvm":  # which programs look for under CUDA_HOME
-        return {"toolkit-not-found": 0.6, "cuda-home-wrong": 0.5, "toolkit-incomplete": 0.45}
-    if re.search(_CACHES, seen.near):
-        return {"stale-cache": 0.65, "toolkit-incomplete": 0.5}
-    return {"toolkit-not-found": 0.55, "toolkit-incomplete": 0.5}
+def _not_the_toolkits_nvcc(seen: Sighting, facts: Facts) -> Odds:
+    other = seen.needed or (facts["libraries"].found if "libraries" in facts else None)
+    differ = other and seen.found and other.series != seen.found.series
+    return {"mixed-toolkit": 0.75} if differ else {}
 
 
 SIGNS = (
@@ -57,7 +49,7 @@ SIGNS = (
         "requires PTX ISA .version {needed} or later",
         {"mixed-toolkit": 0.45, "toolkit-too-old": 0.45},
         Strength.SUSPECT,
-        near_has="tmpxft_",  # in PTX that nvcc did not write, a low .version is a source bug
+        near_has=r"tmpxft_\S+\.ptx",  # in PTX that nvcc did not write, a low .version is a bug
         unit="PTX",
     ),
     Sign(
@@ -80,18 +72,12 @@ SIGNS = (
         forward compatibility was attempted on non supported HW
         <cudaErrorCompatNotSupportedOnDevice|CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE>
         libcuda.so{v}: undefined symbol: cu
+        <CUDA initialization failure with error:|cudaGetDeviceCount returned> 35
+        Unsupported PTX version
         <cuda runtime error (35)|cuda runtime error (222)|CUDA error code=222>
         ERROR: This container was built for NVIDIA Driver Release
         """,
         {"code-newer-than-driver": 0.7},
-        Strength.SUSPECT,
-    ),
-    Sign(
-        """
-        undefined symbol: <cuGreenCtx|cuTensorMapEncode|cuLibraryLoad|cuKernelGet|cuMulticast>
-        undefined symbol: <cuGetProcAddress_v2|cuLaunchKernelEx|cuModuleGetLoadingMode>
-        """,
-        {"code-newer-than-driver": 0.55, "toolkit-too-old": 0.3},
         Strength.SUSPECT,
     ),
     Sign(
@@ -112,19 +98,13 @@ SIGNS = (
         message="XLA found no CUDA runtime library of the major release that it was built for",
     ),
     Sign(
-        "Could not load dynamic library lib{library}.so",
-        {"toolkit-not-found": 0.55, "toolkit-incomplete": 0.5},
-        Strength.WARNING,
-        line_lacks=r"libcuda\.so",
-    ),
-    Sign(
         "driver's CUDA version is {found} which is older than the {gap} version <(|>{needed}",
         {"code-newer-than-driver": 0.6},
         Strength.WARNING,
     ),
     Sign(
         """
-        undefined <symbol:|reference to> <__|>nvJitLink
+        <undefined symbol:|undefined reference to|procedure entry point> <__|>nvJitLink
         symbol __nvJitLink{word}<,|> version libnvJitLink
         libnvJitLink.so.{n}: version {word} not found
         may need newer version of nvJitLink
@@ -132,13 +112,15 @@ SIGNS = (
         <NVJITLINK_|nvJitLinkError: >ERROR_<INCORRECT_VERSION|OUTDATED_LIBRARY>
         nvJitLink{gap}is older than <the NVRTC|NVRTC version>
         <libnvJitLink.so.12|libnvJitLink.so.13|nvJitLink library|nvJitLink> is too old
-        LTO requires nvJitLink
+        <LTO|Link time optimization> requires nvJitLink
+        <Unable to|Failed to|Could not|Cannot> <load|find|dlopen> <lib|>nvJitLink
+        libnvJitLink.so.{n}, needed by
         """,
         {"nvjitlink-too-old": 0.92},
     ),
     Sign(
         """
-        Unable to load <cuSPARSE|cuSOLVER>. Is it installed?
+        Unable to load <cuSPARSE|cuSOLVER>.
         The <cuSPARSE|cuSOLVER> library was not found
         """,
         {"nvjitlink-too-old": 0.6, "toolkit-incomplete": 0.45},
@@ -149,6 +131,10 @@ SIGNS = (
         is incompatible with target ABI version
         must be recompiled with toolkit
         cannot be linked due to version mismatch
+        nvlink <error|fatal>: <Uncompress failed|elfLink fatbinary error|elfLink error incompatible>
+        Version mismatch for device code binary
+        which is greater than version on link line
+        with sanitized object from a different toolkit version
         """,
         {"mixed-toolkit": 0.8, "stale-cache": 0.4},
     ),
@@ -167,10 +153,14 @@ SIGNS = (
         fatbinary fatal{gap}is not defined for option
         cudafe++{gap}Command-line error: invalid option
         Command-line error: invalid option: --<orig_src_path_name|static-host-stub|device-hidden>
-        Found two conflicting CUDA installs
+        <Found two conflicting|Inconsistent> CUDA <installs|toolkit path>
         incompatible IR detected. Possible mix of compiler/IR
         NVVM_ERROR_IR_VERSION_MISMATCH
         unsupported Tile IR bytecode version
+        builtins: link error: Invalid value
+        (Producer: LLVM{v}{gap}Reader: LLVM 7.0.1
+        cicc: Unknown command line argument
+        ptxas fatal: Unknown option <-|--><split-compile|compress|Ofast-compile|jump-table>
         Intrinsic has incorrect <argument|return> type!{gap}@llvm.nvvm
         Callsite was not defined with variable arguments!{gap}@llvm.nvvm
         """,
@@ -202,10 +192,10 @@ SIGNS = (
         undefined <symbol:|reference to> <__cudaRegisterFatBinaryEnd|cudaGetDeviceProperties_v2>
         undefined <symbol:|reference to> <cudaSetupArgument|__cudaLaunchKernel|__cudaGetKernel>
         undefined symbol: cu{word}, version libcu<dart|blas|blasLt|pti|sparse>.so
-        lib<cudart|cublas|cusparse|cusolver>.so.{v}: undefined symbol:
+        lib<cudart|cublas|cusparse|cusolver>.so.{v}: <undefined symbol:|version libcu>
         symbol cu{word}<,|> version libcu<dart|blasLt>.so.{v} not defined in file
         """,
-        {"mixed-toolkit": 0.65, "torch-nvcc-mismatch": 0.4},
+        {"mixed-toolkit": 0.65, "torch-nvcc-mismatch": 0.42},
         Strength.SUSPECT,
         message="the CUDA library that was linked or loaded is not from the compiler's release",
     ),
@@ -244,25 +234,17 @@ SIGNS = (
         {"torch-nvcc-mismatch": 0.9},
     ),
     Sign(
-        """
-        lib{library}.so{v}: cannot open shared object file
-        Failure finding lib{library}.so
-        Library lib{library}.so{v} is not found or cannot be loaded
-        ValueError: lib{library}.so{gap} not found in the system path
-        """,
-        _library_missing,
-    ),
-    Sign(
         ".so: undefined symbol",
         {"stale-cache": 0.6},
         Strength.SUSPECT,
-        line_has=rf"(?:{_CACHES}).*symbol: _*cu",
+        line_has=rf"(?:{CACHES}).*symbol: _*cu",
     ),
     Sign(
         """
         bin/nvcc{gap}, needed by {gap}missing and no known rule to make it
         include/cuda{gap}, needed by {gap}missing and no known rule to make it
-        No rule to make target /usr/local/cuda
+        No rule to make target </usr/local/cuda|/opt/cuda|/usr/lib/x86_64-linux-gnu/libcu>
+        <libcudart|libcublas|libnvrtc>{gap}, needed by {gap}missing and no known rule to make it
         You have changed variables that require your cache to be deleted{gap}CMAKE_CUDA_COMPILER
         """,
         {"stale-cache": 0.7, "toolkit-incomplete": 0.35},
@@ -271,5 +253,14 @@ SIGNS = (
         "using Triton's bundled libdevice which may cause",
         {"libdevice-mismatch": 0.8},
         Strength.WARNING,
+    ),
+    Sign(
+        """
+        BuildCustomizations/CUDA {needed}.targets{gap}/v{found}/bin/nvcc
+        CUDA compiler identification is NVIDIA {found}
+        """,
+        _not_the_toolkits_nvcc,
+        Strength.WARNING,
+        message="the build took nvcc from one CUDA release, and the rest from another",
     ),
 )

@@ -1,78 +1,209 @@
 """How projects say in their own words that the toolkit is missing or does not suit them.
 
-Such lines are also printed in passing, so none is firm.
+Each phrase is a small grammar: something of CUDA's, and a complaint about it. Such lines are also
+printed in passing, so none is firm.
 """
 
-from cudaup.explain.sign import Sign, Strength
+import re
+from collections.abc import Callable
 
-_CANNOT = "<Cannot|Can't|Could not|Couldn't|Unable to|Failed to|Did not>"
-_ROOTS = "<CUDA_HOME|CUDA_PATH|CUDA_ROOT|CUDA_TOOLKIT_ROOT_DIR|CUDAToolkit_ROOT|CUDA_TOOLKIT_PATH>"
-_IN_PASSING = r"skip|disabl|fall(?:ing)? ?back|cpu|ignor|optional|without|default|driver|device"
+from cudaup.explain.sign import Facts, Odds, Sighting, Sign, Strength
+
+_CANNOT = "<Cannot|Can't|Can not|Could not|Couldn't|Unable to|Failed to|Did not|Not able to>"
+_FIND = (
+    f"{_CANNOT} <automatically |auto-|><find|locate|detect|determine|resolve|discover> "
+    "<a |an |the |any |your |><valid |working |suitable |usable |compatible |><NVIDIA |>"
+)
+_ABSENT = (
+    "<is |was |are |were |><not found|not be found|could not be found|cannot be found|missing"
+    "|not installed|not available|unavailable|not detected|could not be located|does not exist"
+    "|doesn't exist|not in PATH|not on PATH|not in the PATH|not in your PATH|not in $PATH>"
+)
+_ROOTS = (
+    "<CUDA_HOME|CUDA_PATH|CUDA_ROOT|CUDA_TOOLKIT_ROOT_DIR|CUDAToolkit_ROOT|CUDA_TOOLKIT_PATH"
+    "|CUDAHOME|CUDA_DIR|CUDA_INSTALL_PATH>"
+)
+_VARIABLE = "<environment variable |env variable |env var |variable |>"
+_COMPILER = "<nvcc|ptxas|tileiras><.exe|> <binary|executable|compiler|command|path|program|>"
+_TOOLKIT = (
+    "CUDA <toolkit|SDK|installation|install|compiler|home|root|path|directory|toolchain> "
+    "<installation|directory|path|root|>"
+)
+_PARTS = (
+    "<cuda_runtime.h|cuda_runtime_api.h|cuda.h|cublas_api.h|cublas_v2.h|nvrtc.h|libcudart|cudart"
+    "|libcublas|cudadevrt|libcudadevrt|libcurand|libcusparse|libcufft|libcusolver|libcupti"
+    "|cuobjdump|nvdisasm|fatbinary|nvlink|CUDA headers|CUDA include|CUDA runtime librar"
+    "|CUDA runtime API librar|nvToolsExt|libnvvm"
+    "|CUDA library dir|CUDA library path|CUDA libraries|CUDA lib64>"
+)
+_RELEASE = "<CUDA|nvcc|ptxas|NVRTC> <toolkit|compiler|runtime|> <version|release|>"
+_DRIVER = "<GPU|NVIDIA|CUDA|graphics|display> driver <version|> <(|>{v}<)|>"
+_IN_PASSING = (
+    r"skip|disabl|fall(?:ing|s)? ?back|cpu|ignor|optional|without|default|\bif\b|instead|assuming"
+    r"|^(?:info|debug)\b|using|likely|might"
+)
+_OF_THE_DRIVER = r"|driver|device|nvidia-smi|libcuda\.|gpus?\b"
+_OF_OTHERS = r"|cudnn|nccl|tensorrt|libdevice|samples|toolkit ?(?:\(|:) ?(?:missing|found)"
+
+
+def _unless_in_passing(odds: Odds) -> Callable[[Sighting, Facts], Odds]:
+    """A remark that is not an error does not explain a log in which something else was raised."""
+
+    def judged(seen: Sighting, facts: Facts) -> Odds:
+        under_an_error = r"error[^\r\n]*[\r\n]\s*" + re.escape(seen.evidence[:12].lower())
+        is_error = re.search(r"(?i)error|exception|fatal|panic|assert", seen.evidence)
+        is_raised = is_error or re.search(under_an_error, seen.near)
+        return odds if is_raised or "exception" not in facts else {}
+
+    return judged
+
+
+def _floor_stated(seen: Sighting, facts: Facts) -> Odds:
+    version = seen.needed or seen.found
+    if not (version and (7,) <= version < (20,)):
+        return {}
+    return {"toolkit-too-old": 0.88}
+
+
+def _unsupported(seen: Sighting, facts: Facts) -> Odds:
+    old = seen.found and seen.found < (12,)
+    return {"toolkit-too-new": 0.5 if old else 0.6, "toolkit-too-old": 0.55 if old else 0.45}
+
+
+_OR_LATER = (
+    "<+|or higher|or later|or newer|or above|or greater|and above|and later|and newer|and up>"
+)
+_NEEDS = (
+    "<requires|require|needs|need|required:|only supports|only supported on|only supported with>"
+)
+_FLOORS = f"""
+    {_RELEASE} <must|should|needs to|has to> be <at least|version|> {{needed}}
+    {_RELEASE} <must|should|needs to|has to> be >= {{needed}}
+    {_NEEDS} <NVIDIA |the |a |>{_RELEASE} <of|> {{needed}} {_OR_LATER}
+    {_NEEDS} <NVIDIA |the |a |>{_RELEASE} >= {{needed}}
+    {_NEEDS} <NVIDIA |the |a |>{_RELEASE} <of|> at least {{needed}}
+    {_NEEDS} at least {_RELEASE} {{needed}}
+    requires <nvcc|NVRTC|ptxas> version {{needed}}
+    {_RELEASE} {{needed}} {_OR_LATER} <is |><required|needed>
+    {_RELEASE} >= {{needed}} <is |><required|needed>
+    at least {_RELEASE} {{needed}} <is |><required|needed>
+    CUDA versions <below|before|older than|prior to> {{needed}} are <not|no longer> supported
+    minimum <required|supported|> {_RELEASE} <required|supported|> <is|:> {{needed}}
+    {_RELEASE} <(|>{{found}}<)|> is <too old|too low|no longer supported>
+    {_RELEASE} <(|>{{found}}<)|> is <less|lower|older> than <the |><minimum|required>
+    requires tileiras {{needed}} or later. Current version is {{found}}
+    Could NOT find CUDA<Toolkit|>: Found unsuitable version {{found}}{{gap}}at least {{needed}}
+"""
+_OPTIONAL = r"driver|skip|fall(?:ing)? ?back|disabl|ignor|performance|capability ?>"
 
 SIGNS = (
     Sign(
         f"""
-        {_ROOTS} <environment variable|env var|variable> <must be|is not|not set|not found>
-        {_ROOTS} <is not set|is not defined|must be defined|is undefined|is not found>
-        Please <set|specify|define> <the |>{_ROOTS}
-        {_CANNOT} <locate|detect|determine> <the |>CUDA <toolkit|install|path|home|root|compiler>
-        {_CANNOT} find <the |>CUDA <home|root|compiler|SDK|directory|on your system>
-        <Cannot|Could not|Unable to|Failed to> <execute|detect|invoke> nvcc
-        <nvcc|ptxas> <is not in|was not found in|not found in|not found on> <|the |your |$>PATH
-        <nvcc|ptxas> <binary|executable|compiler|command> <not found|was not found|is missing>
-        nvcc <is not available|is not found in|path could not be>
-        <WARNING:|ERROR:> nvcc not in path
-        CUDA <toolkit|SDK> <is not installed|was not found|is required|could not be found>
-        <Failed to run|Failed to execute|error invoking|Error running> nvcc <--version|-V>
+        {_ROOTS} {_VARIABLE}<is |was |><not set|not defined|undefined|not found|not specified|empty>
+        {_ROOTS} {_VARIABLE}<must|needs to|should> be <set|defined|specified>
+        Please <set|specify|define|export> <the |>{_VARIABLE}<$|>{_ROOTS}
+        {_FIND}<$|>{_ROOTS}
+        {_FIND}{_TOOLKIT}
+        {_FIND}<nvcc|ptxas|CUDA on your system|CUDA.|CUDA!|CUDA,>
+        {_CANNOT} <execute|invoke|run|call> nvcc
+        <error invoking|Error running|Error executing> nvcc <--version|-V>
+        {_COMPILER} {_ABSENT}
+        {_TOOLKIT} {_ABSENT}
+        <nvcc|CUDA toolkit|CUDA SDK|CUDA compiler> is required
+        No <valid |usable |working |><nvcc|ptxas|CUDA compiler|CUDA SDK> <was |><found|in (|in PATH>
+        <error:|Exception:> <CUDA not found|CUDA was not found|No CUDA found|CUDA is not installed>
+        KeyError: {_ROOTS}
+        CUDA <toolkit|installation> at {{gap}}<doesn't|does not> contain <nvcc|ptxas>
+        error: <Dependency cuda|CUDA support requested but> not found
         """,
-        {"toolkit-not-found": 0.6, "cuda-home-wrong": 0.35},
+        _unless_in_passing({"toolkit-not-found": 0.6, "cuda-home-wrong": 0.35}),
         Strength.SUSPECT,
-        line_lacks=_IN_PASSING + r"|cudnn|nccl|libdevice|toolkit ?(?:\(|:) ?(?:missing|found)",
+        line_lacks=_IN_PASSING + _OF_THE_DRIVER + _OF_OTHERS,
     ),
     Sign(
         f"""
-        {_CANNOT} <find|locate> <the |>CUDA <library dir|library path|include|header|runtime lib>
-        {_CANNOT} find <any |><cuda_runtime.h|libcudart|libcublas|cublas_api.h|cuda.h in>
-        CUDA <headers|include directory|lib64 path|include path> <not found|could not be>
+        {_FIND}<library |header |>{_PARTS}
+        {_PARTS}<y|ies|.so|.lib|.a|.dll| directory| path| library|>{{v}} {_ABSENT}
+        {_CANNOT} <load|open|dlopen> <library |the |><libcudart|cudart|libcublas|libcufft|libcurand>
+        No library found under: {{path}}lib<cudart|cublas|cusolver|curand|cufft|cupti|cusparse>
         """,
-        {"toolkit-incomplete": 0.6, "toolkit-not-found": 0.5},
+        _unless_in_passing({"toolkit-incomplete": 0.6, "toolkit-not-found": 0.5}),
         Strength.SUSPECT,
-        line_lacks=_IN_PASSING,
+        line_lacks=_IN_PASSING + r"|driver|dlerror|cudnn|nccl|sparselt|=> not found",
     ),
     Sign(
         f"""
-        {_ROOTS} <is invalid|is not a valid|does not point|does not contain|is set but>
-        Invalid <CUDA_HOME path|CUDA_PATH:|path to CUDA|CUDA toolkit path>
+        {_ROOTS} {_VARIABLE}<is invalid|is not a valid|does not point|does not contain|is set but>
+        {_ROOTS} {_VARIABLE}<points to a|is not a directory|is incorrect|is not correct>
+        {_ROOTS}<=| is set to |:| (>{{gap}}<does not exist|does not contain|is not a directory>
+        Invalid <CUDA_HOME|CUDA_PATH|path to CUDA|CUDA toolkit path|CUDA path|CUDA install>
         """,
         {"cuda-home-wrong": 0.7, "toolkit-not-found": 0.4},
         Strength.SUSPECT,
+        line_has=r"error.*cuda_|invalid|^cuda_\w+ [a-z]",  # not a listing of variables
         line_lacks=_IN_PASSING,
     ),
+    Sign(_FLOORS, _floor_stated, line_has=r"error|exception|assert|fatal", line_lacks=_OPTIONAL),
+    Sign(_FLOORS, _floor_stated, Strength.WARNING, line_has="warn", line_lacks="driver"),
+    Sign(_FLOORS, _floor_stated, Strength.SUSPECT, line_lacks=rf"{_OPTIONAL}|warn|using|instead"),
     Sign(
-        """
-        <CUDA|CUDA toolkit|nvcc|ptxas|NVRTC> version <is too old|is too low|too old for>
-        <Please upgrade|Please update> <your |the |>CUDA <toolkit|version|to 1>
-        Outdated NVIDIA <CUDA Toolkit|NVRTC> version
-        requires a <newer|more recent> <CUDA|version of CUDA|nvcc|ptxas>
+        f"""
+        {_RELEASE} <is |><too old|too low|outdated>
+        <Please upgrade|Please update> <your |the |to |>CUDA <toolkit|version|to 1|1>
+        <Outdated|Insufficient> <NVIDIA |>{_RELEASE}
+        requires a <newer|more recent|later> <CUDA|version of CUDA|nvcc|ptxas>
         """,
-        {"toolkit-too-old": 0.6, "arch-too-new": 0.35},
+        _unless_in_passing({"toolkit-too-old": 0.6, "arch-too-new": 0.35}),
         Strength.SUSPECT,
-        line_lacks=_IN_PASSING + r"|performance",
+        line_lacks=_IN_PASSING + r"|performance|driver",
     ),
     Sign(
-        """
-        <Please update|Please upgrade> your <GPU|NVIDIA|CUDA|graphics> driver
-        <CUDA|NVIDIA> driver <version |><is too old|is older than>
+        f"""
+        <Unsupported|Unknown|Unrecognized|Incompatible> CUDA <toolkit |>version<:|> <{{found}}|>
+        {_RELEASE} <(|>{{found}}<)|> <is |><not supported|unsupported|not yet supported>
+        <does not|doesn't|do not> <yet |>support CUDA <version |toolkit |>{{found}}
+        No supported GPU compute capabilities found
         """,
-        {"code-newer-than-driver": 0.6},
+        _unsupported,
         Strength.SUSPECT,
-        near_has=r"too old|older than|insufficient|newer",
-        line_lacks=r"skip|disabl|fall(?:ing)? ?back",
+        line_lacks=_IN_PASSING + r"|driver|warn|capability",
+    ),
+    Sign(
+        f"""
+        {_RELEASE} <(|>{{v}}<)|> is <too new|too recent|newer than the maximum>
+        """,
+        {"toolkit-too-new": 0.7},
+        Strength.SUSPECT,
+        line_lacks=_IN_PASSING + r"|driver|warn",
+    ),
+    Sign(
+        f"""
+        <Please update|Please upgrade> your <GPU|NVIDIA|CUDA|graphics> driver
+        {_DRIVER} <is |><too old|older than|outdated|insufficient|out of date|too low>
+        <Insufficient|Outdated> <CUDA |NVIDIA |>driver
+        <installed |CUDA |NVIDIA >driver <does not support|only supports> <up to |>CUDA
+        requires <a |an |><newer |><NVIDIA|CUDA> driver <version |>{{at_least}}{{n}}
+        """,
+        _unless_in_passing({"code-newer-than-driver": 0.6}),
+        Strength.SUSPECT,
+        near_has=r"too old|older than|insufficient|newer|outdated|out of date|too low|support",
+        line_lacks=r"skip|disabl|fall(?:ing)? ?back|\bif (?:the|your) \w* ?driver",
+    ),
+    Sign(
+        f"""
+        <PyTorch|torch> <was |is |><built|compiled> <with|for|against> CUDA{{gap}}<nvcc|toolkit>
+        {_RELEASE}{{gap}}<does not match|doesn't match|differs from> <the |><PyTorch|torch>
+        """,
+        {"torch-nvcc-mismatch": 0.65},
+        Strength.SUSPECT,
+        line_has=r"error.*(?:but|however|while|match|differ)",
+        line_lacks=_IN_PASSING + "|driver",
     ),
     Sign(
         """
         Compiler nvcc <cannot|can not> compile programs
         nvcc<|.exe> is not able to compile a simple test program
+        CUDA was found but your compiler failed to compile a simple CUDA program
         """,
         {"host-compiler-too-new": 0.4, "mixed-toolkit": 0.3},
         Strength.SUSPECT,
