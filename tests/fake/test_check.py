@@ -7,9 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
 
 import pytest
+from support.index import stored
 from support.machine import CUDAUP, script, write
 from support.ptx import BUILDS, interrupt, lone_ptxas, ptx, report, sample, statuses
 
+from cudaup.cli.main import main
+from cudaup.inventory.machine import Machine
 from cudaup.model.spec import parse_spec
 from cudaup.model.version import Version
 from cudaup.ptx import source
@@ -78,7 +81,7 @@ def test_a_header_and_identical_content_spare_ptxas(three):
         sample(three, f"copy{number}.ptx", version="8.4", target="sm_60")
     assert len(statuses(three.cli("check", "--json", "--no-cache", "."))) == 423
     assert three.calls() == [str(three.ptxas[1])]
-    assert not (three.root / "home/.cache/cudaup/ptx-results").exists()
+    assert not (three.root / "home/.cache/cudaup/cudaup-ptx-results").exists()
 
 
 def test_the_cache_is_keyed_on_content_assembler_and_flags(three):
@@ -96,7 +99,7 @@ def test_the_cache_is_keyed_on_content_assembler_and_flags(three):
         assert started("a.ptx", "--", "-optf", write(three.root / "flags", options)) == 3
     three.program(three.ptxas[0], BUILDS[0])
     assert started("a.ptx") == 1
-    for entry in (three.root / "home/.cache/cudaup/ptx-results").glob("*/*"):
+    for entry in (three.root / "home/.cache/cudaup/cudaup-ptx-results").glob("*/*"):
         entry.write_bytes(entry.read_bytes()[:-1])
     assert started("a.ptx") == 3
     three.set(CUDAUP_CACHE_DIR=three.log / "unwritable")
@@ -312,6 +315,12 @@ def test_a_signal_leaves_no_child_and_no_file(three, number):
     assert (os.listdir(three.root / "tmp"), os.listdir()) == ([], ["a.ptx"])
 
 
+def test_a_closed_stdout_still_gives_the_exit_status(three, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", None)
+    machine = Machine(three.hermetic(), sysroot=str(three.root))
+    assert main(["check", str(sample(three, "a.ptx", "bogus;"))], machine) == 1
+
+
 def test_a_terminal_shows_progress(three):
     sample(three, "a.ptx", "// hangs 13.0.88")
     ours, theirs = os.openpty()
@@ -339,3 +348,15 @@ def test_a_terminal_shows_progress(three):
 def test_what_install_fetches(spec, present, fetched):
     wanted = offers(parse_spec(spec), map(Version.parse, present))
     assert list(map(str, wanted.values())) == fetched
+
+
+def test_install_fetches_ptxas_alone_and_makes_do_with_what_can_be_had(offline):
+    lone_ptxas(offline, "13.0.48")
+    path = sample(offline, "a.ptx")
+    result = offline.cli("check", "--json", path, "--install", "--toolkit", ">=12.9,<13.2")
+    assert [cell["ptxas"] for cell in result.json["results"]] == ["12.9.86", "13.0.48"]
+    assert ("going on without CUDA 13.1" in result.warnings[0], stored(offline)) == (
+        True,
+        ["12.9.1"],
+    )
+    assert offline.cli("check", path, "--install", "--toolkit", "13.1").returncode == 3

@@ -6,8 +6,9 @@ import shlex
 import signal
 
 import pytest
+from support.index import stored
 from support.machine import CUDAUP, write
-from support.ptx import BUILDS, interrupt, lone_ptxas, report, statuses
+from support.ptx import BUILDS, interrupt, lone_ptxas, report, sample, statuses
 
 from cudaup.ptx.bisection import Change, find_change
 
@@ -46,7 +47,7 @@ def test_a_row_outranks_the_variable_and_the_pin_also_when_nested(machine):
     assert rows[2]["CUDAUP_TOOLKIT"] == str(twin.parents[1])
     assert len({row["CUDAUP_TOOLKIT_ID"] for row in rows}) == 3
     for row in rows:
-        name, each = row["CUDAUP_TOOLKIT_ID"], machine.root / "home/.cache/cudaup/each"
+        name, each = row["CUDAUP_TOOLKIT_ID"], machine.root / "home/.cache/cudaup/cudaup-each"
         assert row["TRITON_CACHE_DIR"] == f"/mine/cudaup-{name}"
         assert row["TORCH_EXTENSIONS_DIR"] == f"{each}/{name}/torch-extensions"
         assert (row["CUDA_TILE_CACHE_DIR"], row.get("JAX_COMPILATION_CACHE_DIR")) == ("off", None)
@@ -128,3 +129,22 @@ def test_the_search_is_right_for_every_boundary_and_set_of_skips():
 def test_the_search_is_short_and_finds_a_window(results, change, most_runs):
     found, runs = search(results)
     assert (found, runs <= most_runs) == (change, True)
+
+
+def test_bisect_fetches_only_what_it_tries(offline):
+    releases = ("12.8.1", "12.9.1", "13.0.2", "13.1.1", "13.4.2", "13.5.0")
+    specs = [f"--toolkit={release}" for release in releases]
+    body = "case $CUDAUP_TOOLKIT_ID in 12.9*|13*) exit 1;; esac"
+    result = offline.cli("bisect", "--json", "--install", "--for", "lit", *specs, *SH, body)
+    assert result.json["change"]["after"]["version"] == "12.9.86"
+    # 13.5 is not in the index. Neither is 13.1, which the search never asks for.
+    assert statuses(result) == ["pass", "fail", "fail", "fail", "skipped"]
+    assert stored(offline) == ["12.8.1", "12.9.1", "13.0.2", "13.4.2"]
+
+
+def test_each_completes_a_lone_ptxas_that_check_stored(offline):
+    specs = ["--install", "--toolkit", "12.9", "--toolkit", "13.0"]
+    assert offline.cli("check", sample(offline, "a.ptx"), *specs).returncode == 0
+    result = offline.cli("each", "--json", *specs, "--arch", "80", "--", "nvcc", "--version")
+    rows = [(row["version"], row["status"]) for row in result.json["results"]]
+    assert rows == [("12.9.86", "pass"), ("13.0.88", "pass")]

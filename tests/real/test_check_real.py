@@ -193,7 +193,7 @@ def test_each_row_compiles_with_its_own_ptxas_and_cache(seven):
     choice = ["--arch", "100", "--toolkit", "12.9", "--toolkit", "13.0"]
     result = seven.spawn("each", *choice, "--", "python", "-m", "triton_dot", "100")
     assert re.findall(r"with ptxas (\S+)", result.stdout) == ["12.9.86", "13.0.88"], result
-    caches = Path(seven.environ["CUDAUP_CACHE_DIR"]).glob("each/*/triton/*/*.cubin")
+    caches = Path(seven.environ["CUDAUP_CACHE_DIR"]).glob("cudaup-each/*/triton/*/*.cubin")
     assert len({cubin.parents[2] for cubin in caches}) == 2
 
 

@@ -7,7 +7,7 @@ from cudaup.cli.several import fetch_missing, warn
 from cudaup.inventory.machine import Machine
 from cudaup.ptx.arguments import parse_arguments
 from cudaup.ptx.matrix import DEFAULT_TIMEOUT
-from cudaup.ptx.selection import Assembler, Selection, parse_specs
+from cudaup.ptx.selection import Assembler, Selector, parse_specs
 
 
 def add_assembling(parser: ArgumentParser) -> None:
@@ -63,9 +63,9 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def select_assemblers(args: Namespace, machine: Machine) -> tuple[Selection, list[Assembler]]:
+def select_assemblers(args: Namespace, machine: Machine) -> tuple[Selector, list[Assembler]]:
     specs = parse_specs(machine, args.toolkits)
-    selection = before = Selection(machine, specs, args.python)
+    selector = before = Selector(machine, specs, args.python)
     if args.install:
         fetch_missing(
             args,
@@ -74,7 +74,7 @@ def select_assemblers(args: Namespace, machine: Machine) -> tuple[Selection, lis
             lambda spec: [ptxas.version for ptxas in before.ptxas_of(spec) if not ptxas.problem],
             minimal=True,
         )
-        selection = Selection(machine, specs, args.python)
-    assemblers = selection.assemblers(args.strict)
-    warn(args, selection.warnings)
-    return selection, assemblers
+        selector = Selector(machine, specs, args.python)
+    assemblers = selector.assemblers(args.strict)
+    warn(args, selector.warnings)
+    return selector, assemblers

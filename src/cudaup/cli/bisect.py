@@ -82,15 +82,15 @@ def execute(args: Namespace, machine: Machine) -> int:
 
 def _candidates(args: Namespace, repeater: Repeater) -> list[tuple[Version, Toolkit | Spec]]:
     """One for each build, oldest first: a toolkit that is here, or the SPEC that fetches it."""
-    selection = repeater.select()
+    selector = repeater.select()
     by_build: dict[Version, Toolkit | Spec] = {}
-    toolkits = selection.toolkits(may_lack=args.install)
-    warn(args, selection.warnings)
+    toolkits = selector.toolkits(may_lack=args.install)
+    warn(args, selector.warnings)
     for toolkit in sorted(toolkits, key=lambda each: (each.coherent, len(each.components))):
         if toolkit.version:
             by_build[toolkit.version] = toolkit
-    for spec in selection.scopes if args.install else ():
-        by_build.update(offers(spec, repeater.present(selection, spec), patches=True))
+    for spec in selector.scopes if args.install else ():
+        by_build.update(offers(spec, repeater.present(selector, spec), patches=True))
     if len(by_build) < 2:
         raise RefusedError(
             f"bisect needs two releases, and has only {', '.join(map(str, by_build))}\n"

@@ -4,8 +4,10 @@ import json
 import os
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
+from cudaup.cli.reports import SCHEMA
 from cudaup.cli.terminal import printable
 from cudaup.errors import BadInputError
 from cudaup.inventory.machine import Machine, absolute
@@ -66,7 +68,7 @@ class JsonReport:
 
     def finish(self, tally: Tally) -> None:
         head = {
-            "schema": 1,
+            "schema": SCHEMA,
             "ok": not tally.failed_files,
             "summary": {
                 "files": tally.files,
@@ -113,11 +115,12 @@ class JunitReport:
         self._cases = Spool()
         self._counts: Counter[str] = Counter()
         # Better to learn now than after the work that the report cannot be written.
-        if not os.path.exists(path):
-            self._open("a").close()
+        is_new = not os.path.exists(path)
+        if is_new or os.path.isfile(path) or os.path.isdir(path):  # but not a pipe
+            with self._open("a"):
+                pass
+        if is_new:
             os.unlink(os.path.realpath(path))
-        elif os.path.isfile(path) or os.path.isdir(path):
-            self._open("a").close()
 
     def add(self, rows: Sequence[Row]) -> None:
         for row in rows:
@@ -154,10 +157,12 @@ class JunitReport:
             self._cases.pour_into(file)
             file.write("  </testsuite>\n</testsuites>\n")
 
-    def _open(self, mode: str) -> Any:
+    @contextmanager
+    def _open(self, mode: str) -> Iterator[Any]:
         try:
             os.makedirs(os.path.dirname(self._path) or ".", exist_ok=True)
-            return open(self._path, mode, encoding="utf-8")
+            with open(self._path, mode, encoding="utf-8") as file:
+                yield file
         except OSError as error:
             raise BadInputError(f"cannot write {self._path}: {error.strerror}") from None
 

@@ -14,7 +14,8 @@ class Screen:
     """What stdout can show."""
 
     def __init__(self, machine: Machine) -> None:
-        environ, terminal = machine.environ, sys.stdout.isatty()
+        environ = machine.environ
+        self.is_terminal = terminal = bool(sys.stdout and sys.stdout.isatty())
         self.width = (terminal and os.get_terminal_size(sys.stdout.fileno()).columns) or 80
         knows_colour = "WT_SESSION" in environ if machine.windows else environ.get("TERM") != "dumb"
         self._coloured = terminal and knows_colour and not environ.get("NO_COLOR")

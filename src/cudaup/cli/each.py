@@ -31,13 +31,13 @@ def configure(parser: ArgumentParser) -> None:
 
 def execute(args: Namespace, machine: Machine) -> int:
     repeater = Repeater(args, machine, "each")
-    selection = repeater.select()
+    selector = repeater.select()
     if args.install:
-        present = partial(repeater.present, selection)
-        fetch_missing(args, machine, selection, present, repeater.minimal)
-        selection = repeater.select()
-    toolkits = selection.toolkits()
-    warn(args, selection.warnings)
+        present = partial(repeater.present, selector)
+        fetch_missing(args, machine, selector, present, repeater.minimal)
+        selector = repeater.select()
+    toolkits = selector.toolkits()
+    warn(args, selector.warnings)
     lines: list[Line] = []
     with orderly_stop():
         for number, toolkit in enumerate(toolkits, 1):
@@ -56,4 +56,6 @@ def execute(args: Namespace, machine: Machine) -> int:
         print_table(machine, lines)
         summary = ", ".join(f"{count} {name}" for name, count in counts.items())
         print(f"\n{counted(len(lines), 'toolkit')}: {summary}")
+        if astray := sum(bool(line.trial and line.trial.elsewhere) for line in lines):
+            print(f"In {astray}, a tool came from another toolkit; --for or --strict forbids that.")
     return status

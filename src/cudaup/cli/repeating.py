@@ -1,6 +1,5 @@
 """What `each` and `bisect` share: their flags, one run of the command, and the closing table."""
 
-import sys
 from argparse import REMAINDER, ArgumentParser, Namespace
 from collections.abc import Sequence
 
@@ -8,13 +7,13 @@ from cudaup.cli.choice import add_choice, announce, choice_from
 from cudaup.cli.columns import DIM, GREEN, RED, YELLOW, Screen, one_line, padded, widths_of
 from cudaup.cli.several import headline, warn
 from cudaup.cli.terminal import say
-from cudaup.errors import BadInputError, RefusedError
+from cudaup.errors import BadInputError, InstallError, RefusedError
 from cudaup.inventory.machine import Machine
 from cudaup.light_typing import NamedTuple
 from cudaup.model.spec import Spec
 from cudaup.model.toolkit import Toolkit
 from cudaup.model.version import Version, as_text
-from cudaup.ptx.selection import Selection, parse_specs
+from cudaup.ptx.selection import Selector, parse_specs
 from cudaup.ptx.trials import Trial, plan_for, run_trial, toolkit_id
 
 _COLOURS = {"pass": GREEN, "fail": RED, "refused": YELLOW, "skipped": DIM}
@@ -68,30 +67,33 @@ class Repeater:
         self.minimal = bool(consumers) and _NEED_ONLY_PTXAS.issuperset(consumers)
         self._warned: set[str] = set()
 
-    def select(self) -> Selection:
+    def select(self) -> Selector:
         specs = parse_specs(self._machine, self._args.toolkits)
-        return Selection(self._machine, specs, self._choice.python, self.command)
+        return Selector(self._machine, specs, self._choice.python, self.command)
 
     def is_whole(self, toolkit: Toolkit) -> bool:
         """False for a lone ptxas in the store, which `--install` completes if more is needed."""
         return self.minimal or toolkit.origin != "store" or "headers" in toolkit.components
 
-    def present(self, selection: Selection, spec: Spec | None) -> list[Version | None]:
-        return [each.version for each in selection.toolkits_of(spec) if self.is_whole(each)]
+    def present(self, selector: Selector, spec: Spec | None) -> list[Version | None]:
+        return [each.version for each in selector.toolkits_of(spec) if self.is_whole(each)]
 
     def run(self, toolkit: Toolkit, heading: str) -> Line:
         args = self._args
         if not args.quiet:
             say(f"[{heading}] {toolkit}")
         try:
-            plan = plan_for(self._machine, self._choice, toolkit, self.command)
-        except RefusedError as error:
+            report = None if args.quiet else say
+            plan = plan_for(self._machine, self._choice, toolkit, self.command, report)
+        except (RefusedError, InstallError) as error:
             warn(args, [str(error)])
-            return Line(toolkit.version, "refused", Trial(toolkit, None), headline(error))
+            problem = headline(error).replace(
+                f"toolkit {toolkit.root}", f"toolkit {toolkit.version}"
+            )
+            return Line(toolkit.version, "refused", Trial(toolkit, None), problem)
         plan.warnings = tuple(each for each in plan.warnings if each not in self._warned)
         self._warned.update(plan.warnings)
         announce(plan, args)
-        sys.stdout.flush()
         trial = run_trial(self._machine, toolkit, plan, self.command, 2 if args.json else None)
         if trial.problem:
             say(trial.problem, "error")
@@ -108,7 +110,7 @@ def print_table(machine: Machine, lines: Sequence[Line]) -> None:
         rows.append([str(version or "unknown"), status, *ending, root])
     widths = widths_of(rows)
     # On a terminal, a root that would wrap loses its start.
-    room = screen.width - sum(widths[:-1]) - 8 if sys.stdout.isatty() else widths[-1]
+    room = screen.width - sum(widths[:-1]) - 8 if screen.is_terminal else widths[-1]
     print(f"\n{'  '.join(padded(rows[0], widths)).rstrip()}")
     for line, row in zip(lines, rows[1:], strict=True):
         cells = padded(row, widths)

@@ -11,7 +11,7 @@ from cudaup.model.spec import Spec
 from cudaup.model.toolkit import Toolkit
 from cudaup.model.version import Version
 from cudaup.ptx.offers import offers
-from cudaup.ptx.selection import Selection
+from cudaup.ptx.selection import Selector
 
 
 def warn(args: Namespace, warnings: Iterable[str]) -> None:
@@ -28,12 +28,12 @@ def fetch(args: Namespace, machine: Machine, spec: Spec, minimal: bool) -> Toolk
 def fetch_missing(
     args: Namespace,
     machine: Machine,
-    selection: Selection,
+    selector: Selector,
     present: Callable[[Spec | None], Sequence[Version | None]],
     minimal: bool,
 ) -> None:
     """A range makes do with the series that can be had, as long as it gets one."""
-    for spec in selection.scopes:
+    for spec in selector.scopes:
         here = present(spec)
         wanted = offers(spec, here)
         failures = {}

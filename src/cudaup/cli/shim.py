@@ -31,14 +31,14 @@ def configure(parser: ArgumentParser) -> None:
 
 def execute(args: Namespace, machine: Machine) -> int:
     open_cache(machine)  # refuses a malformed size now, and not in every test
-    selection, assemblers = select_assemblers(args, machine)
+    selector, assemblers = select_assemblers(args, machine)
     flags = args.ptxas_flags
     for name in files_named_by(flags):  # the shim runs in other folders
         whole = expand_home(machine, name)
         flags = [whole if f == name else f.replace(f"={name}", f"={whole}") for f in flags]
     settings = Settings(
-        toolkits=[spec.text for spec in selection.specs],
-        python=None if args.python is None else selection.python.executable,
+        toolkits=[spec.text for spec in selector.specs],
+        python=None if args.python is None else selector.python.executable,
         flags=flags,
         strict=args.strict,
         timeout=args.timeout,

@@ -13,7 +13,7 @@ from cudaup.ptx.digest import is_older
 from cudaup.ptx.launcher import Settings, read_settings
 from cudaup.ptx.matrix import Cell, Matrix, Options, Row
 from cudaup.ptx.outcome import INPUT, PASS, UNSUPPORTED
-from cudaup.ptx.selection import Assembler, Selection, parse_specs
+from cudaup.ptx.selection import Assembler, Selector, parse_specs
 from cudaup.ptx.source import Source, parse_source, read_source
 from cudaup.ptx.stopping import orderly_stop
 
@@ -47,12 +47,12 @@ def main() -> int:
 
 
 def _assemblers(machine: Machine, settings: Settings, path: str) -> list[Assembler]:
-    selection = Selection(machine, parse_specs(machine, settings.toolkits), settings.python)
+    selector = Selector(machine, parse_specs(machine, settings.toolkits), settings.python)
     try:
-        assemblers = selection.assemblers(settings.strict)
+        assemblers = selector.assemblers(settings.strict)
     except RefusedError as error:
         raise RefusedError(f"{error}\nOr choose again: cudaup shim {quoted(path)}") from None
-    for warning in selection.warnings:
+    for warning in selector.warnings:
         say(warning, "warning")
     return assemblers
 

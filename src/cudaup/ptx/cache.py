@@ -11,7 +11,7 @@ import zlib
 
 from cudaup.errors import BadInputError
 from cudaup.inventory.files import Listings, read_bytes
-from cudaup.inventory.folders import cache_folder
+from cudaup.inventory.folders import work_folder
 from cudaup.inventory.machine import Machine
 
 # The exit status and the output, by assembler and architecture.
@@ -27,10 +27,10 @@ def open_cache(machine: Machine) -> "ResultCache | None":
     text = machine.environ.get(SIZE_VARIABLE, "").strip() or "256"
     if not (text.isascii() and text.isdigit() and len(text) < 10):
         raise BadInputError(f"{SIZE_VARIABLE}: {text!r} is not a whole number of megabytes")
-    folder = cache_folder(machine)
+    folder = work_folder(machine, "ptx-results")
     if not folder or not int(text):
         return None
-    return ResultCache(os.path.join(folder, "ptx-results"), int(text) << 20)
+    return ResultCache(folder, int(text) << 20)
 
 
 class ResultCache:

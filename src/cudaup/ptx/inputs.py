@@ -12,13 +12,10 @@ STDIN = "-"
 
 def list_files(machine: Machine, paths: Sequence[str]) -> list[str]:
     """Each file once, in the order given."""
-    files: dict[str, None] = {}
-    for path in paths:
-        files.update(dict.fromkeys(_files_at(machine, path)))
     if len(paths) == 1:
-        return list(files)
+        return _files_at(machine, paths[0])
     spellings: dict[str, str] = {}
-    for name in files:
+    for name in (name for path in paths for name in _files_at(machine, path)):
         spellings.setdefault(name if name == STDIN else absolute(name), name)
     return list(spellings.values())
 

@@ -34,7 +34,7 @@ def parse_specs(machine: Machine, texts: Iterable[str] | None) -> list[Spec]:
     return [Spec(expand_home(machine, spec.text)) if spec.is_path else spec for spec in specs]
 
 
-class Selection:
+class Selector:
     """One look at the machine. Lists come oldest first."""
 
     def __init__(
@@ -119,7 +119,8 @@ class Selection:
         public = [each for each in found if not each.private]
         if spec and spec.is_path:
             return public or found
-        return [each for each in public if not spec or spec.admits(each.version, each.release)]
+        admitted = [each for each in public if not spec or spec.admits(each.version, each.release)]
+        return [each for each in admitted if not any(_outgrown(each, by) for by in admitted)]
 
     def _under(self, spec: Spec | None) -> list[Toolkit]:
         inventory = self._inventory
@@ -142,6 +143,12 @@ class Selection:
             lines.append(f"  found: {', '.join(map(str, builds))}")
         lines += [f"  {ptxas.path} {ptxas.problem}" for ptxas in everything if ptxas.problem]
         return "\n".join([*lines, f"Fix: cudaup install {quoted(str(spec or 13))}"])
+
+
+def _outgrown(toolkit: Toolkit, by: Toolkit) -> bool:
+    """Such as the lone ptxas that `check --install` stored, beside all of that build."""
+    same_build = toolkit.origin == "store" and toolkit.version == by.version
+    return same_build and "nvcc" not in toolkit.components and "nvcc" in by.components
 
 
 def _is_shim(toolkit: Toolkit) -> bool:

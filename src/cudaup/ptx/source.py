@@ -20,8 +20,8 @@ _OTHER_FORMATS = {
     b"PK\x03\x04": "a zip archive, not PTX; unpack it first",
     b"version https://git-lfs": "a Git LFS pointer, not PTX; `git lfs pull` fetches its content",
 }
-# Space, a comment or a preprocessor line.
-_FILLER = re.compile(rb"\s+|//[^\n]*|/\*.*?\*/|#[^\n]*", re.S)
+# Space, comments and preprocessor lines. The bound limits the memory that one match takes.
+_FILLER = re.compile(rb"(?:\s+|//[^\n]*|/\*.*?\*/|#[^\n]*){1,4096}", re.S)
 _VERSION = re.compile(rb"[0-9]{1,4}\.[0-9]{1,4}\b")
 _TARGET = re.compile(rb"(?:sm|compute)_([0-9]{1,4}[a-z]?)\b")
 _ASCII_ONLY = bytes(range(128)) + b"?" * 128

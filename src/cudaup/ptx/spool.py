@@ -30,5 +30,5 @@ class Spool:
             with self._file:
                 self._file.seek(0)
                 while chunk := self._file.read(1 << 16):
-                    stream.write(chunk)
-        stream.write("".join(self._parts))
+                    print(chunk, end="", file=stream)
+        print("".join(self._parts), end="", file=stream)

@@ -10,11 +10,11 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cudaup.errors import RefusedError
 from cudaup.inventory.files import read_start
-from cudaup.inventory.folders import cache_folder, temporary_folder
+from cudaup.inventory.folders import temporary_folder, work_folder
 from cudaup.inventory.machine import Machine, resolved
 from cudaup.light_typing import NamedTuple
 from cudaup.model.choice import Choice
@@ -22,8 +22,8 @@ from cudaup.model.edits import Environ
 from cudaup.model.spec import Spec
 from cudaup.model.toolkit import Toolkit
 from cudaup.plan.applied import undone
-from cudaup.plan.planner import Planner
 from cudaup.plan.result import Plan
+from cudaup.planning import planner_for
 
 _JIT_CACHES = {
     "TRITON_CACHE_DIR": "triton",
@@ -39,6 +39,7 @@ _JIT_CACHES = {
     "VLLM_CACHE_ROOT": "vllm",
     "CUDA_CACHE_PATH": "driver",
 }
+_CODE_MAKERS = ("nvcc", "ptxas", "cicc", "libnvvm", "libdevice")
 _GRACE_SECONDS = 5
 
 
@@ -55,19 +56,25 @@ class Trial(NamedTuple):
 
 def toolkit_id(toolkit: Toolkit) -> str:
     """A folder name. Build folders record the compiler's path, so the root counts too."""
-    parts = sorted((name, part.version) for name, part in toolkit.components.items())
-    digest = hashlib.sha256(ascii([toolkit.root, parts]).encode()).hexdigest()
+    builds = sorted({part.version for part in toolkit.parts(_CODE_MAKERS).values() if part.version})
+    digest = hashlib.sha256(ascii([toolkit.root, builds]).encode()).hexdigest()
     return f"{toolkit.version or 'unknown'}-{digest[:6]}"
 
 
-def plan_for(machine: Machine, choice: Choice, toolkit: Toolkit, command: Sequence[str]) -> Plan:
+def plan_for(
+    machine: Machine,
+    choice: Choice,
+    toolkit: Toolkit,
+    command: Sequence[str],
+    report: Callable[[str], None] | None,
+) -> Plan:
     """The row's variables go beneath the plan, where a nested plan does not undo them."""
     base, _ = undone(machine.environ)
     name = toolkit_id(toolkit)
     base.update(_own_caches(machine._replace(environ=base), name))
     base.update(CUDAUP_TOOLKIT=toolkit.root, CUDAUP_TOOLKIT_ID=name)
-    named = choice._replace(toolkit=Spec(toolkit.root), install=False)
-    return Planner(machine._replace(environ=base), named, command).plan()
+    named = choice._replace(toolkit=Spec(toolkit.root))
+    return planner_for(machine._replace(environ=base), named, command, report=report).plan()
 
 
 def _own_caches(machine: Machine, name: str) -> dict[str, str]:
@@ -91,10 +98,10 @@ def _is_off(value: str) -> bool:
 
 
 def _writable_home(machine: Machine, name: str) -> str:
-    for find in (cache_folder, lambda machine: temporary_folder(machine, create=True)):
-        if parent := find(machine):
+    for spare in (False, True):
+        if parent := temporary_folder(machine, True) if spare else work_folder(machine, "each"):
             with contextlib.suppress(OSError):
-                os.makedirs(home := os.path.join(parent, "each", name), exist_ok=True)
+                os.makedirs(home := os.path.join(parent, name), exist_ok=True)
                 if os.access(home, os.W_OK):
                     return home
     raise RefusedError(
