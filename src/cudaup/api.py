@@ -10,9 +10,10 @@ from cudaup.doctor.report import Report
 from cudaup.errors import CudaupWarning, RefusedError
 from cudaup.inventory.inventory import Inventory
 from cudaup.inventory.machine import Machine
+from cudaup.inventory.pin import choice_in_project
 from cudaup.inventory.probe_cache import ProbeCache
 from cudaup.inventory.python_env import inspect_python, running_python
-from cudaup.model.choice import Choice, Words, parse_choice
+from cudaup.model.choice import Choice, Words
 from cudaup.model.toolkit import Toolkit
 from cudaup.plan.planner import Planner
 from cudaup.plan.ranking import newest_first
@@ -137,8 +138,8 @@ def _choice(
     strict: bool | None = None,
     exact: bool | None = None,
 ) -> Choice:
-    return parse_choice(
-        machine.environ,
+    return choice_in_project(
+        machine,
         arch=arch,
         driver=driver,
         toolkit=_spec_text(toolkit),

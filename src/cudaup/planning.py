@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
+from cudaup.errors import RefusedError
 from cudaup.inventory.machine import Machine
 from cudaup.inventory.python_env import PythonEnv
 from cudaup.model.choice import Choice
+from cudaup.model.request import Request
 from cudaup.plan.planner import Planner
 
 
@@ -15,12 +17,38 @@ def planner_for(
     python: PythonEnv | None = None,
     report: Callable[[str], None] | None = None,
 ) -> Planner:
+    if choice.pin:
+        _honour_lock(machine, choice, report)
     planner = Planner(machine, choice, command, python)
-    lacking = planner.lacks() if choice.install else []
-    if not lacking:
-        return planner
-    from cudaup.store.install import install
+    tried: set[Request] = set()
+    # What a release's consumers lack of its parts shows only once it serves them.
+    for _ in range(2 if choice.install else 0):
+        lacking = [_with_pin(each, choice) for each in planner.lacks() if each not in tried]
+        if not lacking:
+            break
+        from cudaup.store.install import install
 
-    for request in lacking:
-        install(machine, request, report)
-    return Planner(machine, choice, command, python)
+        for request in lacking:
+            install(machine, request, report)
+        tried.update(lacking)
+        planner = Planner(machine, choice, command, python)
+    return planner
+
+
+def _honour_lock(machine: Machine, choice: Choice, report: Callable[[str], None] | None) -> None:
+    from cudaup.inventory.lock import find_locked
+
+    locked = find_locked(machine, choice) if choice.install or choice.strict else None
+    if locked and locked.missing and choice.install:
+        from cudaup.store.install import install_exactly
+
+        install_exactly(machine, locked.missing, report)
+    elif locked and locked.problem and choice.strict:
+        raise RefusedError(locked.problem.replace(". Fix:", "\nFix:"))
+
+
+def _with_pin(request: Request, choice: Choice) -> Request:
+    pinned = choice.pin and choice.pin.request
+    if not pinned or pinned.spec != choice.toolkit:
+        return request
+    return Request(request.spec, request.parts | pinned.parts, request.minimal or pinned.minimal)

@@ -248,10 +248,11 @@ def test_advice_suits_every_consumer_that_takes_part(machine):
 
 
 def test_wheels_without_nvcc_are_not_advised_for_nvcc(machine):
-    with pytest.raises(RefusedError, match=r"conda-forge cuda-nvcc=12\.8"):
+    machine.set(CUDAUP_NO_CONDA=1)
+    with pytest.raises(RefusedError, match=r"`conda` extra: .* && cudaup install 12\.8"):
         machine.plan(arch="90", toolkit="12.8", consumers="nvcc")
     machine.torch(cuda="12.8")
-    assert "cuda-nvcc=12.9" in machine.plan(arch="103").warnings[0]
+    assert "&& cudaup install 12.9" in machine.plan(arch="103").warnings[0]
 
 
 def test_no_install_is_advised_for_an_impossible_architecture(machine):

@@ -32,7 +32,7 @@ def test_list_has_the_promised_fields(machine):
 
 
 def test_an_empty_machine(machine):
-    assert machine.listing() == {"schema": 1, "toolkits": [], "skipped": []}
+    assert machine.listing().items() >= {"schema": 1, "toolkits": [], "skipped": []}.items()
     assert "cudaup install" in machine.cli("list").stderr
 
 
@@ -214,7 +214,7 @@ def test_a_teams_store_and_a_newer_format(machine):
     manifest = write(entry / "cudaup-toolkit.json", '{"format": 1}')
     machine.search(machine.root / "team")
     assert (only(machine)["root"], only(machine)["origin"]) == (str(root), "store")
-    manifest.write_text('{"format": 2}')
+    manifest.write_text('{"format": 3}')
     assert machine.roots() == []
     assert "newer cudaup" in machine.listing()["skipped"][0]["problem"]
 

@@ -5,7 +5,7 @@ from cudaup.model.arch import listed, parse_arch, parse_build_list
 from cudaup.model.choice import parse_choice
 from cudaup.model.spec import parse_spec
 from cudaup.model.version import Version
-from cudaup.store.requirements import requirements_for
+from cudaup.store.requirements import specifier_for
 
 
 @pytest.mark.parametrize(
@@ -103,26 +103,20 @@ def test_a_bad_variable_is_named(name, value):
 
 
 @pytest.mark.parametrize(
-    ("spec", "requirements"),
+    ("spec", "specifier"),
     [
-        ("12.9", ["cuda-toolkit[nvcc,cudart,cccl]==12.9.*"]),
-        (">12.6,<=12.8", ["cuda-toolkit[nvcc,cudart,cccl]>=12.7,<12.9"]),
-        ("13.0.2", ["cuda-toolkit[nvcc,cudart,cccl,nvvm,crt]==13.0.2.*"]),
-        ("13.0.88", ["cuda-toolkit[nvcc,cudart,cccl,nvvm,crt]==13.0.*,!=13.0.0.*"]),
-        (
-            "14.1.44",
-            [
-                "cuda-toolkit[nvcc,cudart,cccl,nvvm,crt,tileiras]==14.1.*",
-                "nvidia-cuda-nvcc==14.1.44",
-            ],
-        ),
+        ("12.9", "==12.9.*"),
+        (">12.6,<=12.8", ">=12.7,<12.9"),
+        ("13.0.2", "==13.0.2.*"),
+        ("13.0.88", "==13.0.*,!=13.0.0.*"),
+        ("14.1.44", "==14.1.*"),
     ],
 )
-def test_requirements(spec, requirements):
-    assert requirements_for(parse_spec(spec)) == requirements
+def test_specifiers(spec, specifier):
+    assert specifier_for(parse_spec(spec)) == specifier
 
 
 @pytest.mark.parametrize("spec", ["10.2", "12.7", "<11"])
 def test_a_release_without_wheels_needs_no_network_to_refuse(spec):
     with pytest.raises(InstallError, match="no wheels"):
-        requirements_for(parse_spec(spec))
+        specifier_for(parse_spec(spec))

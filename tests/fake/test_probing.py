@@ -13,7 +13,7 @@ def ptxas_problem(machine):
 
 
 def cache_file(machine):
-    [path] = (machine.root / "home/.cache/cudaup").iterdir()
+    [path] = (machine.root / "home/.cache/cudaup").glob("probes-*x86_64")
     return path
 
 

@@ -185,7 +185,7 @@ def test_cpp_extension_is_not_left_with_a_wrappers_root(machine):
 
 
 @pytest.mark.parametrize(
-    ("cuda", "advice"), [("13.0", "cudaup install 13.0"), ("12.8", "conda-forge cuda-nvcc=12.8")]
+    ("cuda", "advice"), [("13.0", "cudaup install 13.0"), ("12.8", "cudaup install 12.8")]
 )
 def test_cpp_extension_with_no_nvcc(machine, cuda, advice):
     machine.torch(cuda=cuda)

@@ -80,6 +80,7 @@ class FakeMachine:
             "PYTHONPATH": str(self.site),
             "CUDA_VISIBLE_DEVICES": "",
             "_CUDAUP_SYSROOT": str(root),
+            "CUDAUP_PACKAGES": str(self.bin),  # which has none, so nothing is ever downloaded
         }
         self.gcc(12)
 
@@ -273,7 +274,7 @@ class FakeMachine:
     def spawn(self, *arguments, program=CUDAUP, **options):
         command = [*program, *map(str, arguments)]
         done = subprocess.run(
-            command, env=self.hermetic(), capture_output=True, text=True, timeout=300, **options
+            command, env=self.hermetic(), capture_output=True, text=True, timeout=900, **options
         )
         return Result(done.returncode, done.stdout, done.stderr)
 

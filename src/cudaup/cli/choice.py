@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from cudaup.cli.terminal import say
 from cudaup.consumers import CONSUMERS, GROUPS
 from cudaup.inventory.machine import Machine
-from cudaup.model.choice import Choice, parse_choice
+from cudaup.inventory.pin import choice_in_project
+from cudaup.model.choice import Choice
 from cudaup.plan.planner import Planner
 from cudaup.plan.result import Plan
 from cudaup.planning import planner_for
@@ -51,8 +52,8 @@ def planner_from(args: Namespace, machine: Machine, command: Sequence[str] = ())
 
 
 def choice_from(args: Namespace, machine: Machine) -> Choice:
-    return parse_choice(
-        machine.environ,
+    return choice_in_project(
+        machine,
         arch=args.arch,
         driver=args.driver,
         toolkit=args.toolkit,

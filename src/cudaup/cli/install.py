@@ -2,35 +2,90 @@
 
 from argparse import ArgumentParser, Namespace
 
+from cudaup.cli import store_flags
 from cudaup.cli.reports import print_report, toolkit_json
 from cudaup.cli.terminal import say
+from cudaup.errors import BadInputError
 from cudaup.inventory.machine import Machine
+from cudaup.inventory.pin import choice_in_project
 from cudaup.model.request import Request
 from cudaup.model.spec import parse_spec
+from cudaup.model.toolkit import Toolkit
 from cudaup.store.install import install
 
 DESCRIPTION = (
-    "Install CUDA releases from NVIDIA's wheels into cudaup's store, side by side and without "
-    "root, and print their roots. Downloads go through pip or uv, with your settings for them."
+    "Install CUDA releases into cudaup's store, side by side and without root, and print their "
+    "roots. Downloads follow your settings for pip or uv, and for conda."
 )
 EXAMPLES = """\
   cudaup install 13.0
-  cudaup install 12.9.1 '>=13.4'"""
+  cudaup install 12.4 --with cublas,nvrtc
+  cudaup install --for torch
+  cudaup install 12.8 12.9 --minimal --from ./packages"""
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "specs", nargs="+", metavar="SPEC", help="13, 13.0, 13.0.2, 13.0.88 or '>=12.8,<13'"
-    )
-    parser.add_argument("--json", action="store_true", help="describe the toolkits as JSON")
-    parser.add_argument("-q", "--quiet", action="store_true", help="show no progress")
+    parser.add_argument("specs", nargs="*", metavar="SPEC", help=store_flags.SPEC_HELP)
+    store_flags.add_parts(parser)
+    store_flags.add_source(parser)
+    store_flags.add_output(parser, "the toolkits")
+    add = parser.add_argument_group("letting the consumers decide").add_argument
+    about = "pick the release, unless a SPEC does, and the parts that these need"
+    add("--for", action="append", dest="consumers", metavar="CONSUMER[,...]", help=about)
+    add("--arch", action="append", metavar="A", help="their target (default: the visible GPUs)")
+    add("--driver", metavar="X.Y", help="the driver's CUDA level (default: this machine's)")
+    add("--python", metavar="PATH", help="the Python that has them (default: PATH's)")
 
 
 def execute(args: Namespace, machine: Machine) -> int:
-    specs = [parse_spec(text) for text in args.specs]
-    toolkits = [install(machine, Request(spec), None if args.quiet else say) for spec in specs]
+    machine, parts = store_flags.with_source(args, machine), store_flags.parts_from(args)
+    requests = [Request(parse_spec(text), parts, args.minimal) for text in args.specs]
+    if args.consumers:
+        toolkits = [each for request in requests for each in _for(args, machine, request)]
+        toolkits = toolkits or _for(args, machine, None)
+    elif args.arch or args.driver or args.python:
+        raise BadInputError("--arch, --driver and --python describe the consumers in --for")
+    elif requests:
+        toolkits = [install(machine, each, store_flags.reporter(args)) for each in requests]
+    else:
+        raise BadInputError(
+            "nothing to install\n"
+            "Give a SPEC such as 13.0, or --for torch. `cudaup sync` installs a project's pin."
+        )
+    toolkits = list({toolkit.root: toolkit for toolkit in toolkits}.values())
     if args.json:
         print_report(toolkits=[toolkit_json(toolkit) for toolkit in toolkits])
     else:
-        print("\n".join(toolkit.root for toolkit in toolkits))
+        print("".join(f"{toolkit.root}\n" for toolkit in toolkits), end="")
     return 0
+
+
+def _for(args: Namespace, machine: Machine, request: Request | None) -> list[Toolkit]:
+    """The toolkits that serve the consumers, once all that they need is here."""
+    from cudaup.cli.choice import announce
+    from cudaup.consumers.needs import parts_for
+    from cudaup.plan.planner import Planner
+    from cudaup.planning import planner_for
+
+    report = store_flags.reporter(args)
+    flags = {name: getattr(args, name) for name in ("arch", "driver", "consumers", "python")}
+    choice = choice_in_project(machine, **flags, toolkit=request and request.spec.text)
+    if request:
+        planned = (each.party for each in Planner(machine, choice).outcomes)
+        parts = parts_for(each.role for each in planned if each.required)
+        toolkit = install(machine, request._replace(parts=request.parts | parts), report)
+        choice = choice._replace(toolkit=parse_spec(toolkit.root))
+    planner = planner_for(machine, choice._replace(install=True), report=report)
+    plan = planner.plan()
+    announce(plan, args)
+    toolkits = [
+        each.served_by for each in planner.outcomes if each.party.required and each.served_by
+    ]
+    extra, stored = store_flags.parts_from(args), [t for t in toolkits if t.origin == "store"]
+    if extra and not request:
+        if not stored:
+            raise BadInputError("they need no stored toolkit to add --with to\nGive a SPEC too.")
+        return [install(machine, Request(parse_spec(t.root), extra, True), report) for t in stored]
+    if report and not stored:
+        say("nothing to install: what is on this machine serves them")
+    return stored or toolkits

@@ -2,25 +2,37 @@
 
 from argparse import ArgumentParser, Namespace
 
+from cudaup.cli import store_flags
+from cudaup.cli.available import available_json, print_available
 from cudaup.cli.reports import print_report, toolkit_json
+from cudaup.cli.tables import arch_span, print_table
 from cudaup.cli.terminal import printable, say
+from cudaup.inventory.files import disk_use
 from cudaup.inventory.inventory import Inventory
 from cudaup.inventory.machine import Machine
 from cudaup.inventory.probe_cache import ProbeCache
 from cudaup.inventory.python_env import inspect_python
+from cudaup.inventory.stored import entry_around, read_entry
+from cudaup.model.sizes import spoken_size
 from cudaup.model.toolkit import Toolkit
 from cudaup.plan.ranking import newest_first
+from cudaup.store.removal import cache_contents
 
 DESCRIPTION = "Show every CUDA toolkit on this machine, and each place that had to be skipped."
 EXAMPLES = """\
   cudaup list
-  cudaup list --python .venv --json"""
+  cudaup list --python .venv --json
+  cudaup list --available"""
 
 _HEADLINE_PARTS = ("nvcc", "ptxas", "tileiras", "libnvvm", "nvrtc", "cudart", "libdevice")
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--python", metavar="PATH", help="the Python to inspect (default: PATH's)")
+    parser.add_argument(
+        "--available", action="store_true", help="show the releases that can be installed"
+    )
+    store_flags.add_source(parser)
     parser.add_argument("--json", action="store_true", help="print every component, as JSON")
 
 
@@ -29,45 +41,57 @@ def execute(args: Namespace, machine: Machine) -> int:
     inventory = Inventory(machine, cache, inspect_python(machine, cache, args.python, ()))
     toolkits = newest_first(inventory.toolkits)
     skipped = list(dict.fromkeys((p.path, p.found_by, p.problem) for p in inventory.skipped))
+    sizes = {t.root: _disk_use(t) for t in toolkits if t.origin == "store"}
+    more = (
+        available_json(store_flags.with_source(args, machine), toolkits) if args.available else None
+    )
     if args.json:
         print_report(
-            toolkits=[toolkit_json(toolkit) for toolkit in toolkits],
+            toolkits=[{**toolkit_json(t), "disk_bytes": sizes.get(t.root)} for t in toolkits],
             skipped=[dict(zip(("path", "found_by", "problem"), s, strict=True)) for s in skipped],
+            cache_bytes=_cache_use(machine),
+            **({} if more is None else {"available": more}),
         )
         return 0
+    if more is not None:
+        print_available(more)
+        return 0
     if toolkits:
-        _print_table(toolkits)
+        _print_table(toolkits, sizes)
     else:
         say("no CUDA toolkit found; `cudaup install 13` fetches one")
+    if sizes:
+        total, cached = spoken_size(sum(sizes.values())), spoken_size(_cache_use(machine))
+        print(f"disk use: {total} in stored toolkits, {cached} in the cache")
     for path, found_by, problem in skipped:
         print(printable(f"skipped {path!r} ({found_by}): {problem}", keep=""))
     return 0
 
 
-def _print_table(toolkits: list[Toolkit]) -> None:
-    from rich.console import Console
-    from rich.table import Table
+def _disk_use(toolkit: Toolkit) -> int:
+    path = entry_around(toolkit.root) or toolkit.root
+    entry = read_entry(path)
+    return entry.disk_bytes if entry and isinstance(entry.disk_bytes, int) else disk_use(path)
+
+
+def _cache_use(machine: Machine) -> int:
+    return sum(map(disk_use, cache_contents(machine)))
+
+
+def _print_table(toolkits: list[Toolkit], sizes: dict[str, int]) -> None:
     from rich.text import Text
 
-    console = Console(highlight=False)
-    if not console.is_terminal:
-        console.width = 10_000  # in a pipe, a path must stay on one line
-    table = Table(box=None, pad_edge=False)
-    for heading in ("VERSION", "ORIGIN", "PTX", "ARCHS"):
-        table.add_column(heading, no_wrap=True)
-    table.add_column("ROOT AND CONTENTS", overflow="fold")
+    rows = []
     for toolkit in toolkits:
         about = Text(printable(toolkit.root, keep=""))
-        about.append(f"\n{_contents(toolkit)}", style="dim")
+        size = f" ({spoken_size(sizes[toolkit.root])})" if toolkit.root in sizes else ""
+        about.append(f"\n{_contents(toolkit)}{size}", style="dim")
         for problem in filter(None, (*toolkit.problems, toolkit.mix)):
             about.append(f"\n! {printable(problem, keep='')}", style="red")
-        numbers = [name[3:].rstrip("af") for name in toolkit.archs]
-        archs = f"sm_{numbers[0]}-{numbers[-1]}" if numbers else "-"
         version = str(toolkit.version or ("broken" if toolkit.problems else "unknown"))
-        table.add_row(version, toolkit.origin, str(toolkit.ptx_isa or "-"), archs, about)
-    with console.capture() as captured:
-        console.print(table)
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+        ptx = str(toolkit.ptx_isa or "-")
+        rows.append((version, toolkit.origin, ptx, arch_span(toolkit.archs), about))
+    print_table(("VERSION", "ORIGIN", "PTX", "ARCHS", "ROOT AND CONTENTS"), rows)
 
 
 def _contents(toolkit: Toolkit) -> str:

@@ -20,9 +20,21 @@ _COMMANDS = {
     "which": "print the path of one component, such as ptxas",
     "list": "show every toolkit on this machine",
     "install": "fetch a CUDA release, without root",
+    "uninstall": "remove a release from cudaup's store",
+    "pin": "pin this project to a CUDA version",
+    "lock": "record the pin's exact packages in cudaup.lock",
+    "sync": "install exactly what cudaup.lock records",
+    "download": "fill a folder with packages, for machines with no network",
+    "cache": "`cache clean` deletes what cudaup can make again",
     "doctor": "show what each framework would use, and what will break",
     "diff": "compare doctor reports of several machines",
     "explain": "name the toolchain cause in a build or server log",
+    "check": "assemble PTX with many ptxas releases",
+    "shim": "write a stand-in for ptxas that checks with many releases",
+    "each": "run a command once per toolkit",
+    "bisect": "find the release at which a command's result changes",
+    "parity": "show which math functions differ between compiled and eager code",
+    "build": "build CUDA sources with nvcc, with no shell",
 }
 
 
@@ -86,7 +98,7 @@ def _dispatch(arguments: list[str], machine: Machine) -> int:
 
 
 def _explain_commands(arguments: list[str]) -> NoReturn:
-    table = "\n".join(f"  {name:<9}{summary}" for name, summary in _COMMANDS.items())
+    table = "\n".join(f"  {name:<11}{summary}" for name, summary in _COMMANDS.items())
     parser = _Parser(
         "cudaup",
         "cudaup makes every GPU framework compile with the right CUDA toolchain.\n\n"

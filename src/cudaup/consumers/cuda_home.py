@@ -76,6 +76,7 @@ class CudaHomeRole(Role):
     def steer(self, toolkit: Toolkit, environ: Environ) -> list[Edit]:
         scene, root = self.scene, self.scene.roots.root(toolkit)
         edits = [Edit("CUDA_HOME", root), *nvcc.replace_inherited(scene, self.override, root)]
+        edits += nvcc.driver_stub_edits(scene, root)
         if "CUDA_PATH" in environ:
             edits.append(Edit("CUDA_PATH", root))
         return edits + nvcc.host_setup(scene, toolkit, environ, self.arguments).edits()

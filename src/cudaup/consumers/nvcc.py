@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from cudaup.consumers.host import HostSetup, named_in
 from cudaup.consumers.role import Role, Scene, Use, first_fault, nothing
+from cudaup.inventory.loader import in_system
 from cudaup.inventory.sources import HINT_VARIABLES
 from cudaup.model.edits import Edit, Environ
 from cudaup.model.fault import Fault, Remedy
@@ -67,27 +68,32 @@ class Nvcc(Role):
 
 
 def nvcc_remedy(role: Role, wanted: Version | None = None) -> Remedy | None:
-    """What to do when no toolkit in NVIDIA's wheels would serve a role that runs nvcc."""
+    """What to do when no installable toolkit would serve a role that runs nvcc."""
+    from cudaup.inventory.extras import can_use_conda, how_to_get_conda
     from cudaup.model.catalog import installable
 
-    scene, offers = role.scene, installable()
+    scene = role.scene
+    offers = [offer for offer in installable(conda=True) if offer.version]
     objections = [role.objection(toolkit) for toolkit in (*scene.inventory.toolkits, *offers)]
+    able = [o.version.series for o in offers if o.version and not role.objection(o)]
+    able = [series for series in able if series < (13,)]
+    if able and not can_use_conda(scene.machine):
+        series = wanted.series if wanted and wanted.series in able else max(able)
+        return Remedy(
+            "NVIDIA's wheels have no nvcc before CUDA 13, so add cudaup's `conda` extra",
+            f"{how_to_get_conda(scene.machine)} && cudaup install {series}",
+        )
     if any(each and each.code.startswith("host-compiler") for each in objections):
         return Remedy("install a C++ compiler that this nvcc accepts, such as g++")
-    able = []
-    for offer in offers:
-        # The same release, as conda or NVIDIA's installer has it.
-        parts = {name: Component(name, "", offer.version) for name in NVCC_PARTS}
-        whole = offer._replace(components={**parts, **offer.components})
-        if offer.version and "nvcc" not in offer.components and not role.objection(whole):
-            able.append(offer.version.series)
-    if not able:
-        return None
-    series = wanted.series if wanted and wanted.series in able else max(able)
-    return Remedy(
-        "NVIDIA's wheels have no nvcc before CUDA 13, so use its installer or conda",
-        f"conda install -c conda-forge cuda-nvcc={series}",
-    )
+    return None
+
+
+def driver_stub_edits(scene: Scene, root: str) -> list[Edit]:
+    """Let any linker find -lcuda where no driver is. nvcc's own link step finds the stub anyway."""
+    stubs = os.path.join(root, "lib64", "stubs")
+    if not os.path.exists(f"{stubs}/libcuda.so") or in_system(scene.machine, "libcuda.so"):
+        return []
+    return [Edit("LIBRARY_PATH", stubs, scene.machine.path_separator)]
 
 
 def root_edits(scene: Scene, toolkit: Toolkit) -> list[Edit]:
@@ -100,7 +106,7 @@ def root_edits(scene: Scene, toolkit: Toolkit) -> list[Edit]:
     for name in map(machine.variable, ("CUDA_ROOT", "CUDA_TOOLKIT_PATH", "CUDAToolkit_ROOT")):
         if name in machine.environ:
             edits.append(Edit(name, root))
-    return edits + replace_inherited(scene, "NVCC", root)
+    return edits + replace_inherited(scene, "NVCC", root) + driver_stub_edits(scene, root)
 
 
 def cudacxx_is_clang(scene: Scene) -> bool:

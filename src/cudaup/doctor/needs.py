@@ -3,27 +3,16 @@
 import os
 from collections.abc import Iterator
 
+from cudaup.consumers.needs import LINK_DRIVER, unmet_needs
 from cudaup.consumers.role import Scene, Use
 from cudaup.doctor.observation import Observation
 from cudaup.doctor.wheels import pip_command
 from cudaup.inventory.loader import in_system
+from cudaup.inventory.stored import is_in_own_store
 from cudaup.model.fault import Fault, export, quoted
+from cudaup.model.parts import PARTS, parts_holding
 from cudaup.model.toolkit import Toolkit
 from cudaup.plan.choose import Party
-
-# Each part's extra of `cuda-toolkit`, and its package in conda and in NVIDIA's repositories.
-_PACKAGES = {
-    "cublas_v2.h": ("cublas", "libcublas-dev"),
-    "cublasLt.h": ("cublas", "libcublas-dev"),
-    "cusparse.h": ("cusparse", "libcusparse-dev"),
-    "cusolverDn.h": ("cusolver", "libcusolver-dev"),
-    "curand_kernel.h": ("curand", "libcurand-dev"),
-    "curand_mtgp32_kernel.h": ("curand", "libcurand-dev"),
-    "nvrtc.h": ("nvrtc", "cuda-nvrtc-dev"),
-    "cuda_fp16.h": ("cudart", "cuda-cudart-dev"),
-    "cuobjdump": ("cuobjdump", "cuda-cuobjdump"),
-    "-lcuda": ("", "cuda-driver-dev"),
-}
 
 
 def missing_parts(party: Party, use: Use) -> Iterator[Observation]:
@@ -32,35 +21,26 @@ def missing_parts(party: Party, use: Use) -> Iterator[Observation]:
         return
     scene = role.scene
     severity = "info" if role.occasional and not party.required else "warning"
-    missing = [part for part in role.needs if not _has(scene, toolkit, part)]
-    if files := [part for part in missing if part != "-lcuda"]:
+    missing = unmet_needs(role, toolkit)
+    if files := [part for part in missing if part != LINK_DRIVER]:
         text = f"{toolkit} lacks {', '.join(files)}"
         fault = Fault("toolkit-incomplete", text, text, command=_adding(scene, toolkit, files))
         yield Observation(fault, severity, f"{role} needs {', '.join(role.needs)}", role)
-    if "-lcuda" in missing:
+    if LINK_DRIVER in missing:
         text = "it links -lcuda, and there is neither a stub nor the driver's libcuda.so"
         fault = Fault("toolkit-incomplete", text, "-lcuda", command=_linkable(scene, toolkit))
         yield Observation(fault, severity, f"no stubs/libcuda.so under {toolkit.root}", role)
 
 
-def _has(scene: Scene, toolkit: Toolkit, part: str) -> bool:
-    tree, machine = scene.inventory.tree_of(toolkit), scene.machine
-    if part == "-lcuda":
-        searched = [*tree.libs, *(f"{lib}/stubs" for lib in tree.libs)]
-        searched += machine.entries(machine.environ.get("LIBRARY_PATH"))
-        by_linker = any(os.path.exists(f"{folder}/libcuda.so") for folder in searched)
-        return machine.windows or by_linker or bool(in_system(machine, "libcuda.so"))
-    if part.endswith(".h"):
-        folders = [*tree.includes, *machine.entries(machine.environ.get("CPATH"))]
-        return any(os.path.exists(os.path.join(folder, part)) for folder in folders)
-    return bool(toolkit.working(part))
-
-
-def _adding(scene: Scene, toolkit: Toolkit, parts: list[str]) -> str:
-    extras, packages = (list(dict.fromkeys(_PACKAGES[p][i] for p in parts)) for i in (0, 1))
+def _adding(scene: Scene, toolkit: Toolkit, needs: list[str]) -> str:
+    parts = sorted(parts_holding(needs))
+    # NVIDIA's repositories name their packages as conda-forge does.
+    packages = [PARTS[part].conda for part in parts] or ["cuda-driver-dev"]
     series = toolkit.version.series if toolkit.version else None
-    if series and toolkit.origin in ("wheel", "store") and all(extras):
-        return pip_command(scene, toolkit, extras, series)
+    if parts and is_in_own_store(scene.machine, toolkit.root):
+        return f"cudaup install {quoted(toolkit.root)} --minimal --with {','.join(parts)}"
+    if series and parts and toolkit.origin == "wheel":
+        return pip_command(scene, toolkit, parts, series)
     if series and toolkit.origin == "conda":
         wanted = f"cuda-version={series} {' '.join(packages)}"
         return f"conda install -p {quoted(toolkit.root)} -c conda-forge {wanted}"
@@ -84,4 +64,4 @@ def _linkable(scene: Scene, toolkit: Toolkit) -> str:
             f"mkdir -p {folder} && ln -sf {quoted(driver)} {folder}/libcuda.so && "
             f'export LIBRARY_PATH="${{LIBRARY_PATH:+$LIBRARY_PATH:}}"{folder}'
         )
-    return _adding(scene, toolkit, ["-lcuda"])
+    return _adding(scene, toolkit, [LINK_DRIVER])

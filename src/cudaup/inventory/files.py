@@ -93,3 +93,28 @@ def why_unreadable(folder: str) -> str | None:
     except OSError as error:
         return f"cannot be read ({error.strerror})"
     return None
+
+
+def disk_use(path: str) -> int:
+    """The bytes in a file or a tree. Links count as themselves, not as what they lead to."""
+    try:
+        if os.path.islink(path) or not os.path.isdir(path):
+            return os.lstat(path).st_size
+        return sum(disk_use(entry.path) for entry in list(os.scandir(path)))
+    except OSError:
+        return 0
+
+
+def replace_file(path: str, content: bytes) -> None:
+    """Write all of `content` or none. A link to the file, and its mode, stay."""
+    folder, name = os.path.split(path := resolved(path))
+    scratch = os.path.join(folder, f".{name}.{os.urandom(6).hex()}")
+    try:
+        with open(scratch, "wb") as file:
+            file.write(content)
+        if os.path.exists(path):
+            os.chmod(scratch, stat.S_IMODE(os.stat(path).st_mode))
+        os.replace(scratch, path)
+    finally:
+        if os.path.lexists(scratch):
+            os.unlink(scratch)

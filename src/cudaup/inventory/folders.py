@@ -9,6 +9,9 @@ import sys
 
 from cudaup.inventory.machine import Machine, absolute
 
+# What commands keep in the cache, besides probe answers.
+WORK_FOLDERS = ("builds", "each", "parity", "ptx-results")
+
 
 def home_folder(machine: Machine) -> str | None:
     home = machine.environ.get("USERPROFILE" if machine.windows else "HOME")
@@ -47,6 +50,12 @@ def store_folder(machine: Machine) -> str | None:
 
 def cache_folder(machine: Machine) -> str | None:
     return _folder(machine, "CUDAUP_CACHE_DIR", "XDG_CACHE_HOME", ".cache", "cache")
+
+
+def work_folder(machine: Machine, name: str) -> str | None:
+    """One of WORK_FOLDERS. The prefix makes it safe to delete where the cache folder is shared."""
+    cache = cache_folder(machine)
+    return cache and os.path.join(cache, f"cudaup-{name}")
 
 
 def temporary_folder(machine: Machine, create: bool) -> str | None:

@@ -162,3 +162,7 @@ def has_shared_bin(tree: Tree, machine: Machine, listings: Listings) -> bool:
 
 def is_cuda_program(file_name: str) -> bool:
     return file_name.removesuffix(".exe") in _CUDA_BIN_ENTRIES
+
+
+def has_driver_stub(tree: Tree) -> bool:
+    return any(os.path.exists(f"{lib}/stubs/libcuda.so") for lib in tree.libs)

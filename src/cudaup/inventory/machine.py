@@ -38,10 +38,13 @@ class Machine(NamedTuple):
 
     @property
     def searches_system(self) -> bool:
+        return not self.is_set("CUDAUP_NO_SYSTEM")
+
+    def is_set(self, switch: str) -> bool:
         try:
-            return not is_on(self.environ.get("CUDAUP_NO_SYSTEM", ""))
+            return is_on(self.environ.get(switch, ""))
         except BadInputError as error:
-            raise BadInputError(f"CUDAUP_NO_SYSTEM: {error}") from None
+            raise BadInputError(f"{switch}: {error}") from None
 
     def variable(self, name: str) -> str:
         """The key under which the environment holds `name`."""

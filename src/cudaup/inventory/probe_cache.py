@@ -7,7 +7,7 @@ import stat
 import time
 from collections.abc import Sequence
 
-from cudaup.inventory.files import read_bytes, stamp, stamp_of
+from cudaup.inventory.files import read_bytes, replace_file, stamp, stamp_of
 from cudaup.inventory.folders import cache_folder, temporary_folder
 from cudaup.inventory.machine import Machine
 from cudaup.inventory.wrappers import SCRIPT_SIZE_LIMIT, wrapped_program
@@ -57,19 +57,37 @@ class ProbeCache:
             context += stamp(wrapped_program(path, self._machine.environ) or "")
         return f"{kind}|{path}|{stamp_of(status)}|{context}"
 
+    def moved(self, old: str, new: str) -> None:
+        """A folder was renamed, which leaves its files, and so their answers, as they were."""
+        inside = f"|{old}{os.sep}"
+        keys = [key for key in self._answers if inside in key]
+        self._keep({key.replace(inside, f"|{new}{os.sep}"): self._answers[key] for key in keys})
+
     def _fill(self, missing: dict[str, tuple[str, str]]) -> None:
-        spare = self._load(temporary_folder(self._machine, create=False))
-        self._answers.update({key: spare[key] for key in missing if _is_fresh(spare.get(key))})
-        missing = {key: each for key, each in missing.items() if not _is_fresh(spare.get(key))}
-        if not missing:
+        if not self._recall(missing):
             return
         from cudaup.inventory.probes import answer_all
+        from cudaup.inventory.turns import INSIDE_A_TURN, taking_turns
 
-        answers = answer_all(list(missing.values()), self._machine.environ)
-        for answer in answers:
-            if "problem" in answer:
-                answer["asked_at"] = time.time()
-        fresh = dict(zip(missing, answers, strict=True))
+        machine = self._machine
+        with taking_turns(machine, self._file_name):
+            if missing := self._recall(missing):  # another process may just have asked
+                environ = {**machine.environ, INSIDE_A_TURN: "1"}
+                answers = answer_all(list(missing.values()), environ)
+                for answer in answers:
+                    if "problem" in answer:
+                        answer["asked_at"] = time.time()
+                self._keep(dict(zip(missing, answers, strict=True)))
+
+    def _recall(self, missing: dict[str, tuple[str, str]]) -> dict[str, tuple[str, str]]:
+        """Take what the files on disk know by now, and return the questions that are left."""
+        for folder in (cache_folder(self._machine), temporary_folder(self._machine, create=False)):
+            known = self._load(folder)
+            self._answers.update({key: known[key] for key in missing if _is_fresh(known.get(key))})
+            missing = {key: each for key, each in missing.items() if not _is_fresh(known.get(key))}
+        return missing
+
+    def _keep(self, fresh: dict[str, Answer]) -> None:
         self._answers.update(fresh)
         if not self._save(cache_folder(self._machine), fresh):
             self._save(temporary_folder(self._machine, create=True), fresh)
@@ -85,15 +103,11 @@ class ProbeCache:
         # Read again, to keep what other processes have added since.
         older = [item for item in self._load(folder).items() if item[0] not in fresh]
         body = json.dumps(dict([*older, *fresh.items()][-_MAX_ENTRIES:])).encode()
-        scratch = os.path.join(folder, f".{self._file_name}.{os.urandom(6).hex()}")
         try:
             os.makedirs(folder, exist_ok=True)
-            with open(scratch, "wb") as file:
-                file.write(b"%d\n%s" % (binascii.crc32(body), body))
-            os.replace(scratch, os.path.join(folder, self._file_name))
+            path = os.path.join(folder, self._file_name)
+            replace_file(path, b"%d\n%s" % (binascii.crc32(body), body))
         except OSError:
-            if os.path.lexists(scratch):
-                os.unlink(scratch)
             return False
         return True
 

@@ -217,7 +217,14 @@ def _python(run: Runner, path: str) -> Answer:
     return {**answer, "depends_on": {each: stamp(each) for each in watched}}
 
 
+def _pin(run: Runner, path: str) -> Answer:
+    from cudaup.inventory.pin_file import answer_for
+
+    return answer_for(path)
+
+
 _PROBES: dict[str, Callable[[Runner, str], Answer]] = {
+    "pin": _pin,
     "ptxas": _ptxas,
     "ptxas-blackwell": _ptxas,
     "tileiras": _tileiras,

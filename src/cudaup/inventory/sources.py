@@ -57,7 +57,7 @@ def anything_at(path: str, found_by: str, machine: Machine, listings: Listings) 
         return
     inner = [*_site(path, found_by, listings), *_store(path, found_by, machine, listings)]
     if os.path.isfile(os.path.join(path, stored.MANIFEST)):
-        inner += _stored_entry(path, found_by, listings)
+        inner += places_in_entry(path, found_by, listings)
     if {"pyvenv.cfg", "conda-meta"}.intersection(listings(path)):
         for lib in (*listings.paths(os.path.join(path, "lib"), "python"), f"{path}/Lib"):
             inner += _site(os.path.join(lib, "site-packages"), found_by, listings)
@@ -118,13 +118,16 @@ def _store(store: str, found_by: str, machine: Machine, listings: Listings) -> I
     if os.path.lexists(shelf) and (problem := why_unreadable(shelf)):
         yield Place(shelf, found_by, problem=problem)
     for entry in stored.entries_of(store, machine, listings):
-        yield from _stored_entry(entry, found_by, listings)
+        yield from places_in_entry(entry, found_by, listings)
 
 
-def _stored_entry(entry: str, found_by: str, listings: Listings) -> list[Place]:
+def places_in_entry(entry: str, found_by: str, listings: Listings) -> list[Place]:
     if problem := stored.why_unusable(entry):
         return [Place(entry, found_by, problem=problem)]
-    places = list(_site(os.path.join(entry, stored.SITE), found_by, listings))
+    site = os.path.join(entry, stored.SITE)
+    if "conda-meta" in listings(site):
+        return [Place(site, found_by, expected=True)]
+    places = list(_site(site, found_by, listings))
     return places or [Place(entry, found_by, problem="is empty; install this release again")]
 
 

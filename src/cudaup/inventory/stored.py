@@ -1,14 +1,39 @@
-"""Reading a store: `toolkits/<platform>/<release>/`, each with a manifest and a `site` folder."""
+"""Reading a store: `toolkits/<platform>/<release>/`, each with a manifest and a `site` folder.
+
+A second toolkit of one release, which differs in some package, is `<release>+2`, and so on.
+"""
 
 import json
 import os
 
 from cudaup.inventory.files import Listings, read_bytes
-from cudaup.inventory.machine import Machine
+from cudaup.inventory.folders import expand_home, store_folder
+from cudaup.inventory.machine import Machine, resolved
+from cudaup.light_typing import Any, NamedTuple
+from cudaup.model.package import WHEEL, Selection, selection_from
+from cudaup.model.parts import COMPILERS, completed
+from cudaup.model.version import Version
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "cudaup-toolkit.json"
 SITE = "site"
+
+
+class Entry(NamedTuple):
+    """One stored toolkit. `components` are those that it had when it was installed."""
+
+    path: str
+    selection: Selection
+    components: tuple[str, ...] = ()
+    disk_bytes: int | None = None
+
+    @property
+    def site(self) -> str:
+        return os.path.join(self.path, SITE)
+
+    def manifest(self) -> dict[str, Any]:
+        about = {"components": sorted(self.components), "bytes": self.disk_bytes}
+        return {"format": FORMAT, **self.selection.as_json(), **about}
 
 
 def shelf_of(store: str, machine: Machine) -> str:
@@ -20,10 +45,50 @@ def entries_of(store: str, machine: Machine, listings: Listings) -> list[str]:
     return [os.path.join(shelf, name) for name in listings(shelf) if not name.startswith(".")]
 
 
+def all_entries(machine: Machine) -> list[Entry]:
+    """The readable toolkits of the user's store, then of the stores in CUDAUP_PATH."""
+    shared = machine.entries(machine.environ.get("CUDAUP_PATH"))
+    stores = [store_folder(machine), *(expand_home(machine, each) for each in shared)]
+    listings = Listings()
+    paths = (path for each in filter(None, stores) for path in entries_of(each, machine, listings))
+    return list(filter(None, map(read_entry, paths)))
+
+
+def read_entry(path: str) -> Entry | None:
+    try:
+        data = _manifest(path)
+        if data["format"] > FORMAT:
+            return None
+        data = _from_format_1(data) if data["format"] == 1 else data
+        selection = selection_from(data, hashed=False)
+        return Entry(path, selection, tuple(data.get("components", ())), data.get("bytes"))
+    except (ValueError, TypeError, KeyError, AttributeError):
+        return None
+
+
+def _from_format_1(data: dict[str, Any]) -> dict[str, Any]:
+    """It recorded no hashes, and always held the compilers that its release has as wheels."""
+    release = Version.parse(data["release"]) or Version()
+    parts = completed(COMPILERS if release >= (13, 1) else ["nvcc"])
+    packages = [
+        {"name": name.replace("_", "-"), "version": version, "source": WHEEL}
+        for name, version in data["packages"].items()
+    ]
+    parts = parts if release >= (13,) else parts - {"nvcc"}
+    return {**data, "layout": WHEEL, "parts": parts, "packages": packages}
+
+
+def _manifest(entry: str) -> Any:
+    try:
+        return json.loads(read_bytes(os.path.join(entry, MANIFEST)))
+    except (ValueError, RecursionError):
+        return None
+
+
 def format_of(entry: str) -> int | None:
     try:
-        return int(json.loads(read_bytes(os.path.join(entry, MANIFEST)))["format"])
-    except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
+        return int(_manifest(entry)["format"])
+    except (ValueError, TypeError, KeyError, OverflowError):
         return None
 
 
@@ -36,6 +101,16 @@ def why_unusable(entry: str) -> str | None:
     return None
 
 
-def is_stored(site: str) -> bool:
-    entry, name = os.path.split(site)
-    return name == SITE and os.path.isfile(os.path.join(entry, MANIFEST))
+def entry_around(root: str) -> str | None:
+    """The store entry that holds the toolkit at `root`."""
+    for _ in range(4):  # the deepest root is site/nvidia/cu13
+        if os.path.isfile(os.path.join(root, MANIFEST)):
+            return root
+        root = os.path.dirname(root)
+    return None
+
+
+def is_in_own_store(machine: Machine, root: str) -> bool:
+    """Whether the toolkit at `root` is the user's to change, and not in a team's store."""
+    store, entry = store_folder(machine), entry_around(resolved(root))
+    return bool(store and entry and os.path.dirname(entry) == resolved(shelf_of(store, machine)))

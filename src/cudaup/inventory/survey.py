@@ -63,7 +63,9 @@ def _toolkit(
         packages = metadata.packages_in(tree.metadata, listings)
         if origin == "wheel":
             packages = metadata.for_wheel_root(packages, tree.root)
-            origin = "store" if stored.is_stored(tree.metadata) else origin
+        if entry := stored.entry_around(tree.metadata):
+            origin = "store"
+            packages.setdefault("cuda_toolkit", [os.path.basename(entry)])  # conda records none
     components = {}
     for name, answer in answers.items():
         complete = answer.get("version", "").count(".") == 2

@@ -28,6 +28,12 @@ _TILEIRAS: _Changes = {
     (13, 4): ("107", ""),
 }
 _HOST_LIMITS = {
+    (12, 0): {"gcc": [0, 12], "clang": [4, 14], "msvc": [1910, 1939], "glibc": [0, 40]},
+    (12, 1): {"gcc": [0, 12], "clang": [4, 15], "msvc": [1910, 1939], "glibc": [0, 40]},
+    (12, 2): {"gcc": [0, 12], "clang": [4, 16], "msvc": [1910, 1939], "glibc": [0, 40]},
+    (12, 4): {"gcc": [0, 13], "clang": [4, 17], "msvc": [1910, 1949], "glibc": [0, 40]},
+    (12, 6): {"gcc": [0, 13], "clang": [4, 18], "msvc": [1910, 1949], "glibc": [0, 40]},
+    (12, 8): {"gcc": [0, 14], "clang": [4, 19], "msvc": [1910, 1949], "glibc": [0, 40]},
     (13, 0): {"gcc": [0, 15], "clang": [4, 20], "msvc": [1920, 1949], "glibc": [0, 41]},
     (13, 1): {"gcc": [0, 15], "clang": [4, 21], "msvc": [1920, 1949], "glibc": [0, 41]},
     (13, 2): {"gcc": [0, 15], "clang": [4, 21], "msvc": [1920, 1959]},
@@ -36,8 +42,11 @@ _HOST_LIMITS = {
 
 
 @cache
-def installable() -> tuple[Toolkit, ...]:
-    return tuple(_described(release, build) for release, build in known_releases().items())
+def installable(conda: bool = False) -> tuple[Toolkit, ...]:
+    """Wheels have an nvcc from CUDA 13 on, and `conda` has one from 12 on."""
+    first_nvcc = (12,) if conda else (13,)
+    releases = known_releases().items()
+    return tuple(_described(release, build, build >= first_nvcc) for release, build in releases)
 
 
 def is_known(arch: Arch) -> bool:
@@ -62,10 +71,10 @@ def with_known_archs(library: Component, wanted: tuple[Arch, ...]) -> Component:
     return library._replace(archs=tuple(map(str, wanted)))
 
 
-def _described(release: Version, build: Version) -> Toolkit:
+def _described(release: Version, build: Version, has_nvcc: bool) -> Toolkit:
     components = [Component("ptxas", "", build, _archs("ptxas", build.series))]
     components += [Component(name, "", build) for name in ("libnvvm", "libdevice", "headers")]
-    if build >= (13,):  # earlier wheels have no nvcc
+    if has_nvcc:
         limits = _HOST_LIMITS[max(series for series in _HOST_LIMITS if series <= build)]
         components += [Component(name, "", build) for name in ("nvcc", "nvlink", "cicc", "cudart")]
         components.append(Component("crt", "", build, host_limits=limits))

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from cudaup.errors import BadInputError
 from cudaup.light_typing import NamedTuple
 from cudaup.model.arch import Arch, in_order, parse_arch
+from cudaup.model.pin import Pin
 from cudaup.model.spec import Spec, parse_spec
 from cudaup.model.version import Version
 
@@ -20,6 +21,8 @@ class Choice(NamedTuple):
     install: bool = False
     strict: bool = False
     exact: bool = False
+    # The project's, whose settings are already among the above.
+    pin: Pin | None = None
 
 
 def parse_choice(
@@ -44,11 +47,11 @@ def parse_choice(
         return value or None
 
     try:
-        archs = in_order(map(parse_arch, _words(default("CUDAUP_ARCH", arch) or arch)))
+        archs = in_order(map(parse_arch, split_words(default("CUDAUP_ARCH", arch) or arch)))
         level = _driver_level(default("CUDAUP_DRIVER", driver) or driver)
         named = default("CUDAUP_TOOLKIT", toolkit) or toolkit
         spec = None if named is None else parse_spec(named)
-        names = _words(default("CUDAUP_FOR", consumers) or consumers)
+        names = split_words(default("CUDAUP_FOR", consumers) or consumers)
         strict = is_on(default("CUDAUP_STRICT", strict) or "") or bool(strict)
         exact = is_on(default("CUDAUP_EXACT", exact) or "") or bool(exact)
     except BadInputError as error:
@@ -63,7 +66,7 @@ def is_on(value: str) -> bool:
     return word in ("1", "true", "yes", "on")
 
 
-def _words(given: Words) -> list[str]:
+def split_words(given: Words) -> list[str]:
     """Split at commas and semicolons, and at spaces unless they belong to a name (RTX 4090)."""
     if given is None:
         return []

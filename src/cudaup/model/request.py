@@ -5,7 +5,10 @@ from cudaup.model.spec import Spec
 
 
 class Request(NamedTuple):
-    """`parts` come on top of the compilers, or if `minimal`, of ptxas and libdevice alone."""
+    """`parts` come on top of the compilers, or if `minimal`, of ptxas and libdevice alone.
+
+    A path as `spec` stands for a toolkit in the store, which gets the parts that it lacks.
+    """
 
     spec: Spec
     parts: frozenset[str] = frozenset()

@@ -1,11 +1,12 @@
 """Putting into words what a plan could not do. Imported only when there is something to say."""
 
+from cudaup.consumers.needs import parts_for
 from cudaup.consumers.nvcc import nvcc_remedy
 from cudaup.consumers.role import Role, Scene, Use
 from cudaup.light_typing import NamedTuple
 from cudaup.model.arch import Arch, listed
 from cudaup.model.catalog import is_known
-from cudaup.model.fault import Remedy
+from cudaup.model.fault import Remedy, quoted
 from cudaup.model.spec import Spec
 from cudaup.plan.candidates import Candidates, why_missing
 from cudaup.plan.choose import Outcome
@@ -105,9 +106,9 @@ def merged(complaints: list[tuple[str, Complaint]]) -> list[Complaint]:
     return list(by_consumer.values())
 
 
-def install_advice(spec: Spec) -> Remedy:
-    word = spec.text if spec.text.replace(".", "").isdigit() else f"'{spec}'"
-    return Remedy("add --install, or run", f"cudaup install {word}")
+def install_advice(spec: Spec, parts: frozenset[str] = frozenset()) -> Remedy:
+    with_parts = f" --with {','.join(sorted(parts))}" if parts else ""
+    return Remedy("add --install, or run", f"cudaup install {quoted(spec.text)}{with_parts}")
 
 
 def unknown_arch_advice(archs: list[Arch]) -> Remedy:
@@ -121,7 +122,8 @@ def unknown_arch_advice(archs: list[Arch]) -> Remedy:
 def remedy_for(scene: Scene, candidates: Candidates, role: Role, roles: list[Role]) -> Remedy:
     offer = best_release(scene, candidates, [role])
     if offer:
-        return role.remedy(offer.version) or install_advice(request_for(offer, candidates.spec))
+        spec = request_for(offer, candidates.spec)
+        return role.remedy(offer.version) or install_advice(spec, parts_for([role]))
     named = candidates.main if candidates.spec and not role.steerable else None
     if named and (aligning := role.remedy(named.version)):
         return aligning

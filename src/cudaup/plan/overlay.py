@@ -2,13 +2,14 @@
 
 import binascii
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from cudaup.errors import RefusedError
+from cudaup.inventory.files import Listings, replace_file
 from cudaup.inventory.folders import cache_folder, store_folder, temporary_folder
 from cudaup.inventory.inventory import Inventory
 from cudaup.model.toolkit import Component, Toolkit
-from cudaup.plan.overlay_links import Links, standard_links
+from cudaup.plan.overlay_links import DRIVER_STUB, Links, standard_links
 
 
 class OverlayError(RefusedError):
@@ -31,7 +32,10 @@ class Overlays:
         name = _name("cuda", toolkit.version, toolkit.root)
         if name not in self._made:
             links = standard_links(toolkit, inventory.tree_of(toolkit), inventory.listings)
-            self._made[name] = self._provide(name, links)
+            headers = toolkit.working("headers")
+            stubbed = headers and "lib64" in links and DRIVER_STUB not in links
+            include = os.path.dirname(headers.path) if headers and stubbed else None
+            self._made[name] = self._provide(name, links, include)
         return self._made[name]
 
     def alone(self, *programs: Component) -> str:
@@ -42,16 +46,19 @@ class Overlays:
             self._made[name] = self._provide(name, links)
         return os.path.join(self._made[name], "bin")
 
-    def _provide(self, name: str, links: Links) -> str:
-        failures = []
+    def _provide(self, name: str, links: Links, stub_from: str | None = None) -> str:
+        """`stub_from` is the folder of the cuda.h to make a stub of the driver from."""
+        machine, failures = self._inventory.machine, []
+
+        def fill(folder: str) -> bool:
+            mended = _mend(folder, links)
+            return bool(stub_from and _add_stub(folder, stub_from, machine.cpu)) or mended
+
         for place in self._places():
-            folder = os.path.join(place, "overlays", self._inventory.machine.platform, name)
-            written = True
+            folder = os.path.join(place, "overlays", machine.platform, name)
             try:
-                if os.path.isdir(folder):
-                    written = _mend(folder, links)
-                else:
-                    _create(folder, links)
+                if written := fill(folder) if os.path.isdir(folder) else _create(folder, fill):
+                    _clear_debris(folder)
             except OSError as error:
                 failures.append(f"{place}: {error.strerror}")
             else:
@@ -76,21 +83,49 @@ def _name(kind: str, version: object, source: str) -> str:
     return f"{kind}-{version or 'unknown'}-{binascii.crc32(os.fsencode(source)):08x}"
 
 
-def _create(folder: str, links: Links) -> None:
+def _create(folder: str, fill: Callable[[str], bool]) -> bool:
     """Build beside the final place and rename, so that nobody sees half an overlay."""
     import shutil
 
     parent, name = os.path.split(folder)
     scratch = os.path.join(parent, f".{name}.{os.urandom(6).hex()}")
     try:
-        _mend(scratch, links)
+        fill(scratch)
         os.rename(scratch, folder)
     except OSError:
         if not os.path.isdir(folder):  # otherwise another process was faster
             raise
-        _mend(folder, links)
+        fill(folder)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+    return True
+
+
+def _clear_debris(folder: str) -> None:
+    """Once the overlay stands, any scratch copy of it is a killed or a beaten process's."""
+    import shutil
+
+    parent, name = os.path.split(folder)
+    for debris in Listings().paths(parent, f".{name}."):
+        shutil.rmtree(debris, ignore_errors=True)
+
+
+def _add_stub(folder: str, include: str, cpu: str) -> bool:
+    if os.path.isfile(path := os.path.join(folder, DRIVER_STUB)):
+        return False
+    from cudaup.plan.driver_stub import driver_functions, stub_library
+
+    if os.path.islink(path):  # to a stub that the source no longer has
+        os.unlink(path)
+    _make_folder(os.path.dirname(path))
+    replace_file(path, stub_library(driver_functions(include), cpu))
+    return True
+
+
+def _make_folder(folder: str) -> None:
+    if os.path.islink(folder):  # never write through a link, into the source
+        os.unlink(folder)
+    os.makedirs(folder, exist_ok=True)
 
 
 def _mend(folder: str, links: Links) -> bool:
@@ -101,17 +136,17 @@ def _mend(folder: str, links: Links) -> bool:
     paths = {f"{folder}{os.sep}{place}": target for place, target in links.items()}
     wrong = {path: target for path, target in paths.items() if not _points_to(path, target)}
     for path, target in wrong.items():
-        parent = os.path.dirname(path)
-        if os.path.islink(parent):  # never write through a link, into the source
-            os.unlink(parent)
-        os.makedirs(parent, exist_ok=True)
-        scratch = f"{path}.{os.urandom(6).hex()}"
-        os.symlink(target, scratch, os.path.isdir(os.path.join(parent, target)))
+        _make_folder(parent := os.path.dirname(path))
+        is_folder = os.path.isdir(os.path.join(parent, target))
         try:
-            os.replace(scratch, path)
-        except OSError:
-            os.unlink(scratch)
-            raise
+            os.symlink(target, path, is_folder)
+        except FileExistsError:
+            os.symlink(target, scratch := f"{path}.{os.urandom(6).hex()}", is_folder)
+            try:
+                os.replace(scratch, path)
+            except OSError:
+                os.unlink(scratch)
+                raise
     return bool(wrong)
 
 

@@ -7,8 +7,9 @@ from cudaup.inventory.layouts import OVERLAY_MARKER, Tree, is_cuda_program
 from cudaup.model.toolkit import SHARED_BIN, Toolkit
 
 Links = dict[str, str]
+DRIVER_STUB = "lib/stubs/libcuda.so"
 
-_CUDA_LIBRARIES = ("libcu", "libnv", "libnpp", "libnccl", "stubs")
+_CUDA_LIBRARIES = ("libcu", "libnv", "libnpp", "libnccl")
 # `targets` would lead nvcc back to the source's folders.
 _REPLACED = ("bin", "include", "lib", "lib64", "nvvm", "targets")
 
@@ -39,7 +40,9 @@ def standard_links(toolkit: Toolkit, tree: Tree, listings: Listings) -> Links:
         names = listings(folder)
         if shared and f"{os.sep}targets{os.sep}" not in folder:
             names = [name for name in names if name.startswith(_CUDA_LIBRARIES)]
-        link_entries(folder, "lib/", names)
+        link_entries(folder, "lib/", [name for name in names if name != "stubs"])
+        # A real folder, which can take the driver's stub.
+        link_entries(f"{folder}{os.sep}stubs", "lib/stubs/", listings(f"{folder}{os.sep}stubs"))
     for place, target in list(links.items()):
         stem, versioned, _ = place.partition(".so.")
         if versioned and place.startswith("lib/"):

@@ -34,6 +34,12 @@ def find_setting(
         spec = Spec(expand_home(machine, spec.text))
     cache = ProbeCache(machine)
     target, remarks = find_target(machine, choice, cache)
+    if choice.pin:
+        from cudaup.inventory.lock import find_locked
+
+        locked = find_locked(machine, choice)
+        spec = Spec(locked.entry.path) if locked.entry else spec
+        remarks += filter(None, [locked.problem])
     python = python or inspect_python(machine, cache, choice.python, command)
     inventory = Inventory(machine, cache, python)
     scene = Scene(inventory, target, Overlays(inventory), tuple(command))

@@ -1,23 +1,13 @@
-"""Turning a SPEC into requirements on NVIDIA's `cuda-toolkit` package, which pins its parts."""
+"""Turning a SPEC into a specifier for NVIDIA's `cuda-toolkit` package."""
 
 from cudaup.errors import InstallError
 from cudaup.model.releases import known_releases
 from cudaup.model.spec import Clause, Spec
 from cudaup.model.version import Version
 
-# Each extra, and the first series that has it.
-_EXTRAS = {
-    "nvcc": (11, 8),
-    "cudart": (11, 8),
-    "cccl": (11, 8),
-    "nvvm": (13, 0),
-    "crt": (13, 0),
-    "tileiras": (13, 1),
-}
 
-
-def requirements_for(spec: Spec) -> list[str]:
-    """The downloader picks the newest release that these admit and that its index can supply."""
+def specifier_for(spec: Spec) -> str:
+    """It may admit too much, where `spec` names a build that came out after cudaup."""
     known = known_releases()
     admitted = [release for release, build in known.items() if spec.admits(build, release)]
     newest_known = max(known)
@@ -34,15 +24,7 @@ def requirements_for(spec: Spec) -> list[str]:
         raise InstallError(f"NVIDIA has no wheels of CUDA {spec}\nThere are {series}.")
 
     bounds = [bound for clause in spec.clauses for bound in _bounds(clause, known)]
-    newest = max(admitted, default=max(clause.bound for clause in spec.clauses))
-    extras = ",".join(extra for extra, first in _EXTRAS.items() if newest >= first)
-    requirements = [f"cuda-toolkit[{extras or 'nvcc'}]{','.join(dict.fromkeys(bounds))}"]
-    for clause in spec.clauses:
-        # A build that came out after cudaup: let the downloader find its release.
-        if clause.names_a_build and clause.comparison == "==" and not admitted:
-            suffix = f"-cu{clause.bound[0]}" if clause.bound < (13,) else ""
-            requirements.append(f"nvidia-cuda-nvcc{suffix}=={clause.bound}")
-    return requirements
+    return ",".join(dict.fromkeys(bounds)) or ">0"
 
 
 def _bounds(clause: Clause, known: dict[Version, Version]) -> list[str]:

@@ -1,0 +1,42 @@
+"""`cudaup list --available`."""
+
+from itertools import groupby
+from typing import Any
+
+from cudaup.cli.tables import arch_span, print_table
+from cudaup.cli.terminal import say
+from cudaup.inventory.machine import Machine
+from cudaup.model.catalog import installable
+from cudaup.model.toolkit import Toolkit
+from cudaup.model.version import as_text
+
+
+def available_json(machine: Machine, here: list[Toolkit]) -> list[dict[str, Any]]:
+    from cudaup.store.available import available
+
+    archs = {each.release: sorted(each.archs) for each in installable()}
+    stored = {each.release for each in here if each.origin == "store"}
+    return [
+        {
+            "release": str(offer.release),
+            "version": as_text(offer.build),
+            "nvcc": offer.nvcc,
+            "archs": archs.get(offer.release, []),
+            "installed": offer.release in stored,
+        }
+        for offer in available(machine, lambda message: say(message, "warning"))
+    ]
+
+
+def print_available(offers: list[dict[str, Any]]) -> None:
+    rows = []
+    for series, group in groupby(offers, lambda each: each["release"].rpartition(".")[0]):
+        patches = list(group)
+        nvcc = next((each["nvcc"] for each in patches if each["nvcc"]), "no")
+        archs = arch_span([arch for each in patches for arch in each["archs"]])
+        releases = " ".join(each["release"] + "*" * each["installed"] for each in patches)
+        rows.append((series, nvcc, archs, releases))
+    if rows:
+        print_table(("SERIES", "NVCC", "ARCHS", "RELEASES (* installed)"), rows)
+    else:
+        say("the index has no CUDA release")

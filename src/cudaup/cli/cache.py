@@ -1,0 +1,28 @@
+"""`cudaup cache clean`."""
+
+from argparse import ArgumentParser, Namespace
+
+from cudaup.cli import store_flags
+from cudaup.cli.uninstall import report_removed
+from cudaup.inventory.machine import Machine
+from cudaup.store.removal import clean_cache
+
+DESCRIPTION = (
+    "Delete what cudaup can make again: probe answers, cached results and builds, overlays whose "
+    "toolkit is gone, and the leftovers of killed installs. Toolkits stay."
+)
+EXAMPLES = """\
+  cudaup cache clean
+  cudaup cache clean --all"""
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("action", choices=["clean"], type=str.lower, help="what to do")
+    parser.add_argument(
+        "--all", action="store_true", help="every overlay too, which running jobs may be using"
+    )
+    store_flags.add_output(parser, "what was removed")
+
+
+def execute(args: Namespace, machine: Machine) -> int:
+    return report_removed(args, clean_cache(machine, args.all, store_flags.reporter(args)))

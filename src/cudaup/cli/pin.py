@@ -1,0 +1,82 @@
+"""`cudaup pin`."""
+
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from cudaup.cli import store_flags
+from cudaup.cli.reports import print_report
+from cudaup.cli.terminal import printable, say
+from cudaup.consumers.needs import parts_for
+from cudaup.errors import BadInputError
+from cudaup.inventory.machine import Machine
+from cudaup.inventory.pin import find_pin, read_pin
+from cudaup.inventory.pin_file import checked
+from cudaup.model.choice import Choice, split_words
+from cudaup.plan.setting import find_setting
+from cudaup.store.pinning import pin_target, write_pin
+
+DESCRIPTION = (
+    "Pin this project to a CUDA version, in [tool.cudaup] of its pyproject.toml, or else in "
+    "cudaup.toml. Settings that are not given stay. With no argument, show the pin."
+)
+EXAMPLES = """\
+  cudaup pin 13.0
+  cudaup pin '>=12.8,<13' --with cublas --arch sm_90 --strict"""
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("spec", nargs="?", metavar="SPEC", help=store_flags.SPEC_HELP)
+    store_flags.add_parts(parser)
+    about = "plan for these alone; the parts that they need are pinned too"
+    add("--for", action="append", dest="consumers", metavar="CONSUMER[,...]", help=about)
+    add("--arch", action="append", metavar="A", help="the target; repeatable")
+    add("--driver", metavar="X.Y", help="the driver's CUDA level")
+    add("--exact", action="store_true", help="make compiled math match eager math")
+    add("--strict", action="store_true", help="refuse instead of warning")
+    about = "lock for these alone, such as linux-x86_64; repeatable"
+    add("--platform", action="append", dest="platforms", metavar="P", help=about)
+    store_flags.add_output(parser, "the pin")
+
+
+def execute(args: Namespace, machine: Machine) -> int:
+    if settings := _settings(args, machine):
+        checked(settings)
+        write_pin(path := pin_target(), settings)
+        pin = read_pin(machine, path)
+        if not args.quiet:
+            say(f"wrote the pin to {path}; `cudaup sync` locks and installs it")
+    elif not (pin := find_pin(machine)):
+        raise BadInputError("no folder from here up has a pin\nMake one with `cudaup pin SPEC`.")
+    assert pin
+    shown = {name.removeprefix("CUDAUP_").lower(): value for name, value in pin.variables.items()}
+    if args.json:
+        print_report(path=pin.path, settings={**pin.locked_settings(), **shown})
+    elif not settings:
+        shown.update({"with": ",".join(sorted(pin.parts)), "platforms": ",".join(pin.platforms)})
+        shown["minimal"] = "true" if pin.minimal else ""
+        lines = (f"  {key} = {value}" for key, value in shown.items() if value)
+        print(printable("\n".join([pin.path, *lines])))
+    return 0
+
+
+def _settings(args: Namespace, machine: Machine) -> dict[str, Any]:
+    consumers = [word.lower() for word in split_words(args.consumers)]
+    parts = store_flags.parts_from(args)
+    if consumers:
+        parties = find_setting(machine, Choice(consumers=tuple(consumers)), (), None).parties
+        parts |= parts_for(each.role for each in parties if each.required)
+        former = None if args.parts else find_pin(machine)
+        parts |= former.parts if former else set()
+    settings = {
+        "with": sorted(parts),
+        "minimal": args.minimal,
+        "for": consumers,
+        "arch": split_words(args.arch),
+        "driver": args.driver,
+        "exact": args.exact,
+        "strict": args.strict,
+        "platforms": split_words(args.platforms),
+    }
+    named = {} if args.spec is None else {"toolkit": args.spec.strip()}
+    return {**named, **{key: value for key, value in settings.items() if value}}

@@ -1,0 +1,36 @@
+"""`cudaup sync`."""
+
+from argparse import ArgumentParser, Namespace
+
+from cudaup.cli import store_flags
+from cudaup.cli.lock import current_lock
+from cudaup.cli.reports import print_report, toolkit_json
+from cudaup.inventory.machine import Machine
+from cudaup.store.install import install_exactly
+
+DESCRIPTION = (
+    "Install exactly the packages in the project's cudaup.lock, and print the toolkit's root. "
+    "The lock is made first if it is missing or the pin has changed."
+)
+EXAMPLES = """\
+  cudaup sync
+  cudaup sync --locked --from /shared/cuda-packages"""
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--locked", action="store_true", help="fail if the lock is missing or stale, for CI"
+    )
+    store_flags.add_source(parser)
+    store_flags.add_output(parser, "the toolkit")
+
+
+def execute(args: Namespace, machine: Machine) -> int:
+    machine, pin = store_flags.with_source(args, machine), store_flags.required_pin(machine)
+    wanted = current_lock(args, machine, pin, frozen=args.locked).platforms[machine.platform]
+    toolkit = install_exactly(machine, wanted, store_flags.reporter(args))
+    if args.json:
+        print_report(toolkits=[toolkit_json(toolkit)])
+    else:
+        print(toolkit.root)
+    return 0

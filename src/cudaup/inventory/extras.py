@@ -1,0 +1,27 @@
+"""Whether cudaup's `conda` extra is at hand, on which a CUDA 12 nvcc depends."""
+
+import sys
+
+from cudaup.inventory.machine import Machine
+from cudaup.model.fault import quoted
+
+
+def can_use_conda(machine: Machine) -> bool:
+    return not machine.is_set("CUDAUP_NO_CONDA") and _is_installed("rattler")
+
+
+def how_to_get_conda(machine: Machine) -> str:
+    """The command that makes `can_use_conda` true."""
+    if _is_installed("rattler"):
+        return "unset CUDAUP_NO_CONDA"
+    python = quoted(sys.executable)
+    installer = (
+        f"{python} -m pip install" if _is_installed("pip") else f"uv pip install -p {python}"
+    )
+    return f"{installer} py-rattler pyyaml"
+
+
+def _is_installed(module: str) -> bool:
+    from importlib.util import find_spec
+
+    return find_spec(module) is not None

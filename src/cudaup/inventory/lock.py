@@ -1,0 +1,88 @@
+"""Reading cudaup.lock, and finding the toolkit that it stands for."""
+
+import json
+import os
+from collections.abc import Mapping
+
+from cudaup.errors import BadInputError, RefusedError
+from cudaup.inventory import stored
+from cudaup.inventory.files import read_bytes
+from cudaup.inventory.machine import Machine
+from cudaup.inventory.pin import SIZE_LIMIT
+from cudaup.light_typing import Any, NamedTuple
+from cudaup.model.choice import Choice
+from cudaup.model.package import Selection, selection_from
+from cudaup.model.pin import Pin
+
+FORMAT = 1
+NAME = "cudaup.lock"
+
+
+class Lock(NamedTuple):
+    settings: Mapping[str, Any]
+    platforms: Mapping[str, Selection]
+
+    def why_stale(self, pin: Pin, platform: str) -> str | None:
+        for key, value in pin.locked_settings().items():
+            if (locked := self.settings.get(key)) != value:
+                return f"it has {key} = {json.dumps(locked)}, and the pin has {json.dumps(value)}"
+        return None if platform in self.platforms else f"it has no packages for {platform}"
+
+    def as_json(self) -> dict[str, Any]:
+        platforms = {name: self.platforms[name].as_json() for name in sorted(self.platforms)}
+        return {"format": FORMAT, "pin": self.settings, "platforms": platforms}
+
+
+class Locked(NamedTuple):
+    """How the lock bears on a plan: the toolkit that it names, or why there is none to use."""
+
+    entry: stored.Entry | None = None
+    problem: str | None = None
+    # What to install, where that is the problem.
+    missing: Selection | None = None
+
+
+def lock_path(pin: Pin) -> str:
+    return os.path.join(os.path.dirname(pin.path), NAME)
+
+
+def read_lock(pin: Pin) -> Lock | None:
+    path = lock_path(pin)
+    if not os.path.lexists(path):
+        return None
+    try:
+        content = read_bytes(path, SIZE_LIMIT + 1)
+        if not 0 < len(content) <= SIZE_LIMIT:
+            raise ValueError(f"it is empty, unreadable or larger than {SIZE_LIMIT >> 20} MB")
+        data = json.loads(content)
+        if data["format"] > FORMAT:
+            raise RefusedError(
+                f"{path} has format {data['format']}, and this cudaup reads up to {FORMAT}\n"
+                "Fix: upgrade cudaup"
+            )
+        platforms = {name: selection_from(each) for name, each in data["platforms"].items()}
+        return Lock(dict(data["pin"]), platforms)
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+        reason = error if isinstance(error, ValueError) else "it is not a lock of cudaup's"
+        reason = "it holds a merge conflict" if b"\n<<<<<<<" in b"\n" + content else reason
+        raise BadInputError(
+            f"{path} is malformed: {reason}\n"
+            "Fix: restore it, or make it again with `cudaup lock --upgrade`"
+        ) from None
+
+
+def find_locked(machine: Machine, choice: Choice) -> Locked:
+    """The lock counts while the named toolkit is the pin's."""
+    pin = choice.pin
+    if not pin or not choice.toolkit or choice.toolkit.text != pin.toolkit:
+        return Locked()
+    if not (lock := read_lock(pin)):
+        return Locked()
+    if reason := lock.why_stale(pin, machine.platform):
+        return Locked(problem=f"{lock_path(pin)} is stale: {reason}. Fix: cudaup sync")
+    wanted = lock.platforms[machine.platform]
+    for entry in stored.all_entries(machine):
+        if entry.selection.covers(wanted):
+            return Locked(entry)
+    text = f"CUDA {wanted.release} of {lock_path(pin)} is not installed. Fix: cudaup sync"
+    return Locked(problem=text, missing=wanted)

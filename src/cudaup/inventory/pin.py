@@ -1,0 +1,55 @@
+"""Finding the project's pin, from any of its subfolders."""
+
+import os
+from collections.abc import Iterator
+
+from cudaup.errors import BadInputError
+from cudaup.inventory.files import read_bytes
+from cudaup.inventory.machine import Machine
+from cudaup.inventory.probe_cache import ProbeCache
+from cudaup.light_typing import Any
+from cudaup.model.choice import Choice, parse_choice
+from cudaup.model.pin import Pin
+
+OWN_FILE, PYPROJECT = "cudaup.toml", "pyproject.toml"
+SIZE_LIMIT = 4 << 20
+
+
+def choice_in_project(machine: Machine, **flags: Any) -> Choice:
+    """`parse_choice`, with the pin's settings beneath the flags and the variables."""
+    pin = find_pin(machine)
+    given = {name: value for name, value in machine.environ.items() if value.strip()}
+    return parse_choice({**(pin.variables if pin else {}), **given}, **flags)._replace(pin=pin)
+
+
+def find_pin(machine: Machine) -> Pin | None:
+    if machine.is_set("CUDAUP_NO_PIN"):
+        return None
+    return next(filter(None, (read_pin(machine, path) for path in project_files())), None)
+
+
+def project_files() -> Iterator[str]:
+    """The files that could hold a pin, nearest first."""
+    try:
+        folder, child = os.getcwd(), ""
+    except OSError:
+        return
+    while folder != child:
+        paths = (os.path.join(folder, name) for name in (OWN_FILE, PYPROJECT))
+        yield from filter(os.path.isfile, paths)
+        folder, child = os.path.dirname(folder), folder
+
+
+def read_pin(machine: Machine, path: str) -> Pin | None:
+    # Without the NULs, the name shows in UTF-16 too.
+    content = read_bytes(path, SIZE_LIMIT).replace(b"\0", b"").lower()
+    if path.endswith(PYPROJECT) and b"cudaup" not in content:
+        return None
+    # Through the cache, so that a warm run imports no TOML parser.
+    answer = ProbeCache(machine).ask("pin", path)
+    if problem := answer.get("problem"):
+        raise BadInputError(f"{path}: {problem}")
+    if "variables" not in answer:
+        return None
+    parts, platforms = frozenset(answer["parts"]), tuple(answer["platforms"])
+    return Pin(path, answer["variables"], parts, answer["minimal"], platforms)

@@ -1,0 +1,127 @@
+"""Reading and checking the TOML of a pin."""
+
+import codecs
+import difflib
+import re
+import sys
+
+from cudaup.errors import BadInputError
+from cudaup.inventory.pin import PYPROJECT, SIZE_LIMIT
+from cudaup.inventory.probe_cache import Answer
+from cudaup.light_typing import Any
+from cudaup.model.choice import is_on, parse_choice, split_words
+from cudaup.model.parts import parse_parts
+from cudaup.model.pin import PLATFORMS
+from cudaup.model.spec import looks_like_path
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+_CHOICE_KEYS = ("toolkit", "arch", "driver", "for", "exact", "strict")
+_KEYS = (*_CHOICE_KEYS, "with", "minimal", "platforms")
+_MEANT = {"parts": "with", "consumers": "for", "version": "toolkit", "cuda": "toolkit"}
+_NOT_FROM_A_FILE = {
+    "python": "a project's file must not make cudaup run a program; give --python",
+    "install": "a project's file must not make cudaup download; run `cudaup sync`",
+}
+
+
+def answer_for(path: str) -> Answer:
+    """The pin in a file, in the form that the probe cache keeps; empty if it holds none."""
+    try:
+        table = _table(read_text(path)[0], path.endswith(PYPROJECT))
+        return {} if table is None else checked(table)
+    except BadInputError as error:
+        return {"problem": str(error)}
+
+
+def read_text(path: str) -> tuple[str, str]:
+    """The text, with any byte-order mark, and its encoding."""
+    with open(path, "rb") as file:
+        content = file.read(SIZE_LIMIT + 1)
+    if len(content) > SIZE_LIMIT:
+        raise BadInputError(f"it is larger than {SIZE_LIMIT >> 20} MB")
+    marks = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+    encoding = marks.get(content[:2], "utf-8")
+    try:
+        # A comment in another encoding does no harm, and is written back as it was.
+        return content.decode(encoding, "surrogateescape"), encoding
+    except UnicodeDecodeError as error:
+        raise BadInputError(f"it is not valid {encoding}: {error.reason}") from None
+
+
+def _table(text: str, in_pyproject: bool) -> Any:
+    try:
+        # As a float, 13.10 would become 13.1.
+        document = _folded(tomllib.loads(text.removeprefix("\ufeff"), parse_float=str))
+    except (ValueError, RecursionError) as error:
+        if in_pyproject and not re.search(r"tool\W+cudaup", text, re.IGNORECASE):
+            return None  # another tool's fault must not stop the job
+        hint = "\nSave it as UTF-8." if "\0" in text else ""
+        if re.search(r"(?m)^\s*toolkit\s*=\s*([<>~!=]|\d+\.\d+\.)", text):
+            hint = '\nPut the version in quotes, as in toolkit = "13.0.2".'
+        raise BadInputError(f"it is not valid TOML: {error}{hint}") from None
+    nested = _folded(document.get("tool")).get("cudaup")
+    return nested if in_pyproject or nested is not None else document
+
+
+def _folded(table: Any) -> dict[str, Any]:
+    items = table.items() if isinstance(table, dict) else ()
+    return {key.strip().lower(): value for key, value in items}
+
+
+def checked(table: Any) -> Answer:
+    if not isinstance(table, dict):
+        raise BadInputError("tool.cudaup must be a table")
+    answer: Answer = {"variables": {}, "parts": [], "minimal": False, "platforms": []}
+    for key, value in _folded(table).items():
+        if key not in _KEYS:
+            raise BadInputError(_about_unknown(key))
+        try:
+            _take(answer, key, _as_text(value))
+        except BadInputError as error:
+            reason = str(error).removeprefix(f"CUDAUP_{key.upper()}: ")
+            raise BadInputError(f"{key}: {reason}") from None
+    return answer
+
+
+def _take(answer: Answer, key: str, text: str) -> None:
+    words = split_words(text) if text else []
+    if key == "toolkit" and (looks_like_path(text) or not text):
+        raise BadInputError(
+            f"a pin holds a version or a range, not {text!r}\n"
+            "To use a path, give --toolkit or set CUDAUP_TOOLKIT."
+        )
+    if key in _CHOICE_KEYS:
+        variable = {f"CUDAUP_{key.upper()}": text}
+        parse_choice(variable)
+        answer["variables"].update(variable)
+    elif key == "with":
+        answer["parts"] = sorted(parse_parts(words))
+    elif key == "minimal":
+        answer["minimal"] = is_on(text)
+    else:
+        answer["platforms"] = parse_platforms(words)
+
+
+def parse_platforms(words: list[str]) -> list[str]:
+    if unknown := [word for word in words if word.lower() not in PLATFORMS]:
+        raise BadInputError(f"unknown platform {unknown[0]!r}\nChoose from {', '.join(PLATFORMS)}.")
+    return sorted(set(map(str.lower, words)))
+
+
+def _as_text(value: Any) -> str:
+    values = value if isinstance(value, list) else [value]
+    if not all(isinstance(each, str | int) for each in values):
+        raise BadInputError("it must be text, a number, or a list of these")
+    return ",".join(str(each).strip() for each in values)
+
+
+def _about_unknown(key: str) -> str:
+    if key in _NOT_FROM_A_FILE:
+        return f"{key!r} cannot be pinned: {_NOT_FROM_A_FILE[key]}"
+    near = _MEANT.get(key) or next(iter(difflib.get_close_matches(key, _KEYS, 1)), None)
+    advice = f"Did you mean {near!r}?" if near else f"The keys are {', '.join(_KEYS)}."
+    return f"unknown key {key!r}\n{advice}"

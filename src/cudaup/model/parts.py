@@ -1,0 +1,77 @@
+"""The parts that a toolkit is installed in, and the packages that hold each."""
+
+from collections.abc import Iterable
+
+from cudaup.errors import BadInputError
+from cudaup.light_typing import NamedTuple
+
+
+class Part(NamedTuple):
+    """A part's name is also its extra of NVIDIA's `cuda-toolkit` wheel."""
+
+    # Its packages on conda-forge.
+    conda: str
+    # The parts that it cannot be used without.
+    brings: str = ""
+    # The headers and programs by which consumers ask for it.
+    files: str = ""
+
+
+# What every install has, and all that a minimal one has: ptxas and libdevice.
+ASSEMBLER = "ptxas"
+# What an install has by default, as far as its release does.
+COMPILERS = frozenset(("nvcc", "tileiras"))
+
+PARTS = {
+    ASSEMBLER: Part(""),
+    "nvcc": Part("cuda-nvcc-tools cuda-nvcc-impl cuda-driver-dev", "nvvm crt cudart cccl"),
+    "nvvm": Part(""),
+    "crt": Part(""),
+    "cudart": Part("cuda-cudart-dev", files="cuda_fp16.h"),
+    "cccl": Part(""),
+    "tileiras": Part("", "nvcc nvjitlink"),
+    "nvrtc": Part("cuda-nvrtc-dev", files="nvrtc.h"),
+    "nvjitlink": Part("libnvjitlink-dev"),
+    "nvfatbin": Part("libnvfatbin-dev"),
+    "nvptxcompiler": Part("cuda-nvcc-impl"),
+    "cuobjdump": Part("cuda-cuobjdump", "nvdisasm", "cuobjdump"),
+    "nvdisasm": Part("cuda-nvdisasm"),
+    "cuxxfilt": Part("cuda-cuxxfilt"),
+    "cublas": Part("libcublas-dev", files="cublas_v2.h cublasLt.h"),
+    "cusparse": Part("libcusparse-dev", "nvjitlink", "cusparse.h"),
+    "cusolver": Part("libcusolver-dev", "cublas cusparse", "cusolverDn.h"),
+    "curand": Part("libcurand-dev", files="curand_kernel.h curand_mtgp32_kernel.h"),
+    "cufft": Part("libcufft-dev", "nvjitlink"),
+    "cufile": Part("libcufile-dev"),
+    "npp": Part("libnpp-dev"),
+    "nvjpeg": Part("libnvjpeg-dev"),
+    "nvtx": Part("cuda-nvtx-dev"),
+    "cupti": Part("cuda-cupti-dev"),
+    "nvml": Part("cuda-nvml-dev"),
+    "profiler": Part("cuda-profiler-api"),
+    "sanitizer": Part("cuda-sanitizer-api"),
+}
+_OTHER_NAMES = {"libdevice": ASSEMBLER, "headers": "cudart", "nvlink": "nvcc", "cicc": "nvvm"}
+
+
+def parse_parts(words: Iterable[str]) -> frozenset[str]:
+    parts = set()
+    for word in words:
+        name = _OTHER_NAMES.get(word.lower(), word.lower().removeprefix("lib"))
+        if name not in PARTS:
+            raise BadInputError(f"unknown part {word!r}\nChoose from {', '.join(PARTS)}.")
+        parts.add(name)
+    return frozenset(parts)
+
+
+def completed(parts: Iterable[str]) -> frozenset[str]:
+    """`parts`, and all that they bring."""
+    names = {ASSEMBLER}
+    for name in parts:
+        names.update([name], completed(PARTS[name].brings.split()))
+    return frozenset(names)
+
+
+def parts_holding(files: Iterable[str]) -> frozenset[str]:
+    wanted = set(files)
+    return frozenset(name for name, part in PARTS.items() if wanted & set(part.files.split()))

@@ -1,0 +1,230 @@
+"""Packages from conda-forge, through py-rattler. Only there does CUDA 12 have an nvcc."""
+
+import asyncio
+import json
+import os
+import re
+import shutil
+from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import Future
+from pathlib import Path
+from threading import Thread
+from typing import Any, TypeVar
+
+import rattler
+from rattler import package_streaming
+from rattler.config import Config
+from rattler.exceptions import SolverError
+
+from cudaup.errors import InstallError
+from cudaup.inventory.files import replace_file
+from cudaup.model.package import CONDA, Package
+from cudaup.model.version import Version
+from cudaup.store.archives import check_hash, move_into, sha256_of
+from cudaup.store.conda_settings import CHANNEL, conda_settings
+from cudaup.store.job import Job, NotOfferedError
+
+_T = TypeVar("_T")
+_SUBDIRS = {
+    "linux-x86_64": "linux-64",
+    "linux-aarch64": "linux-aarch64",
+    "windows-x86_64": "win-64",
+    "windows-aarch64": "win-arm64",
+}
+# The rest are C and C++ runtimes. NVIDIA's programs run with the system's own.
+_NVIDIAS = re.compile(r"cuda-.*|lib(nv|npp|cu(blas|sparse|solver|rand|fft|file|obj)).*")
+
+
+class Channel:
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        config = Config.load_from_default_locations("pixi")
+        if job.offline_folder:
+            name, config = os.path.join(job.offline_folder, CHANNEL), Config()
+        else:
+            name = _configure(job, config)
+        self._is_absent = os.path.isabs(name) and not os.path.isdir(name)
+        self._channel = rattler.Channel(Path(name).as_uri() if os.path.isabs(name) else name)
+        self._client = rattler.Client.from_config(config, timeout=3600)
+        self._gateway = rattler.Gateway.from_config(config, client=self._client)
+
+    def builds(self, platform: str) -> list[Version]:
+        """The builds of nvcc that the channel has, newest first."""
+        if self._is_absent or platform not in _SUBDIRS:
+            return []
+        subdirs: Any = [_SUBDIRS[platform]]
+        found = self._wait(
+            "list the releases",
+            lambda: self._gateway.query([self._channel], subdirs, ["cuda-nvcc-tools"], False),
+        )
+        versions = {Version.parse(str(each.version)) for records in found for each in records}
+        return sorted(filter(None, versions), reverse=True)
+
+    def solve(self, specs: Sequence[str], held: Sequence[Package], platform: str) -> list[Package]:
+        """NVIDIA's packages for `specs`, in agreement with those that are `held`."""
+        if self._is_absent or platform not in _SUBDIRS:
+            raise NotOfferedError(f"there are no conda packages for {platform}")
+        subdirs: Any = [_SUBDIRS[platform], "noarch"]
+        systems = {"__win": "10"} if "windows" in platform else {"__unix": "0", "__linux": "5.10"}
+        virtual = [
+            rattler.GenericVirtualPackage(
+                rattler.PackageName(name), rattler.Version(number), rattler.BuildString("0")
+            )
+            for name, number in {**systems, "__glibc": "2.34"}.items()
+        ]
+        builds = (_stem(each).rsplit("-", 2) for each in held if each.source == CONDA)
+        records = self._wait(
+            f"find {' '.join(specs)}",
+            lambda: rattler.solve(
+                [self._channel],
+                specs,
+                self._gateway,
+                subdirs,
+                virtual_packages=virtual,
+                constraints=[f"{name} =={version} {build}" for name, version, build in builds],
+            ),
+        )
+        ours = [each for each in records if _NVIDIAS.fullmatch(each.name.normalized)]
+        if unhashed := [each.file_name for each in ours if not each.sha256]:
+            raise InstallError(f"the conda channel gives no sha256 for {unhashed[0]}")
+        return [
+            Package(
+                each.name.normalized,
+                str(each.version),
+                CONDA,
+                f"{each.subdir}/{each.file_name}",
+                (each.sha256 or b"").hex(),
+            )
+            for each in ours
+        ]
+
+    def unpack(self, packages: Sequence[Package], folder: str, prefix: str) -> None:
+        """Unpack into `folder`, for use at `prefix`."""
+        targets = [self.job.new_folder("unpacked") for _ in packages]
+
+        async def unpack_one(package: Package, target: str) -> None:
+            url = self._url(package)
+            sha256, _ = await package_streaming.download_and_extract(
+                self._client, url, Path(target)
+            )
+            check_hash(package, bytes(sha256).hex())
+
+        self._for_each(unpack_one, packages, targets)
+        for package, target in zip(packages, targets, strict=True):
+            _finish(package, Path(target), prefix)
+            move_into(target, folder)
+
+    def fetch(self, packages: Sequence[Package]) -> list[str]:
+        folder = self.job.new_folder("conda")
+        paths = [os.path.join(folder, os.path.basename(each.file)) for each in packages]
+
+        async def fetch_one(package: Package, path: str) -> None:
+            url = self._url(package)
+            if url.startswith("file:"):
+                from urllib.request import url2pathname
+
+                shutil.copyfile(url2pathname(url.removeprefix("file://")), path)
+            else:
+                await package_streaming.download_to_path(self._client, url, Path(path))
+            check_hash(package, sha256_of(path))
+
+        self._for_each(fetch_one, packages, paths)
+        return paths
+
+    def _for_each(
+        self,
+        step: Callable[[Package, str], Awaitable[None]],
+        packages: Sequence[Package],
+        places: Sequence[str],
+    ) -> None:
+        if strangers := [each.file for each in packages if not _NVIDIAS.fullmatch(_stem(each))]:
+            raise InstallError(f"the lock names {strangers[0]}, which is no part of CUDA")
+        self.job.say(f"downloading {len(packages)} conda packages")
+
+        async def all_steps() -> None:
+            # Each must have ended before the scratch folder goes.
+            outcomes = await asyncio.gather(*map(step, packages, places), return_exceptions=True)
+            for package, outcome in zip(packages, outcomes, strict=True):
+                if isinstance(outcome, BaseException):
+                    raise _explained(f"get {package.file}", outcome)
+
+        self._wait("download", all_steps)
+
+    def _url(self, package: Package) -> str:
+        return f"{self._channel.base_url.rstrip('/')}/{package.file}"
+
+    def _wait(self, purpose: str, start: Callable[[], Awaitable[_T]]) -> _T:
+        try:
+            return wait_for(start)
+        except Exception as error:
+            raise _explained(purpose, error) from None
+
+
+def index_channel(folder: str) -> None:
+    """Make a folder of packages a channel. It lacks the C runtimes, so they must need none."""
+    os.makedirs(os.path.join(folder, "noarch"), exist_ok=True)
+    wait_for(lambda: rattler.index.index_fs(Path(folder), write_zst=False, write_shards=False))
+    for path in Path(folder).glob("*/repodata.json"):
+        repodata = json.loads(path.read_bytes())
+        for kind in ("packages", "packages.conda"):
+            for record in repodata.get(kind, {}).values():
+                record["depends"] = list(filter(_NVIDIAS.match, record.get("depends", ())))
+        replace_file(str(path), json.dumps(repodata).encode())
+
+
+def wait_for(start: Callable[[], Awaitable[_T]]) -> _T:
+    """In a thread of its own, since the caller's may have a running loop, as Jupyter's does."""
+    outcome: Future[_T] = Future()
+
+    async def main() -> None:
+        try:
+            outcome.set_result(await start())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    thread = Thread(target=lambda: asyncio.run(main()), daemon=True)
+    thread.start()
+    thread.join()
+    return outcome.result()
+
+
+def _configure(job: Job, config: Config) -> str:
+    settings = conda_settings(job.machine)
+    for scheme in ("http", "https"):
+        if proxy := settings.proxies.get(scheme):
+            config.set(f"proxy-config.{scheme}", str(proxy))
+    if settings.certificates:
+        os.environ.setdefault("SSL_CERT_FILE", settings.certificates)  # its only way in
+    return settings.channel
+
+
+def _explained(purpose: str, error: BaseException) -> BaseException:
+    if isinstance(error, InstallError):
+        return error
+    said = re.sub(r"(?<=://)[^/@\s]+@|(?<=/t/)[\w-]+", "", str(error).strip())  # no credentials
+    if isinstance(error, SolverError) and "Cannot solve" in said:
+        return NotOfferedError(f"{CHANNEL} cannot {purpose}\n  {said.splitlines()[0]}")
+    return InstallError(
+        f"cannot {purpose} from {CHANNEL}: {said}\n"
+        "Name a mirror in CUDAUP_CONDA_CHANNEL, or set CUDAUP_NO_CONDA=1 to use wheels alone."
+    )
+
+
+def _stem(package: Package) -> str:
+    return package.file.rpartition("/")[2].removesuffix(".conda").removesuffix(".tar.bz2")
+
+
+def _finish(package: Package, folder: Path, prefix: str) -> None:
+    """Do what conda does on linking: fill in the prefix, and record the package."""
+    info = folder / "info"
+    paths = info / "paths.json"
+    for entry in json.loads(paths.read_bytes())["paths"] if paths.exists() else ():
+        if entry.get("prefix_placeholder") and entry.get("file_mode", "text") == "text":
+            file, placeholder = folder / entry["_path"], entry["prefix_placeholder"].encode()
+            file.write_bytes(file.read_bytes().replace(placeholder, os.fsencode(prefix)))
+    (folder / "conda-meta").mkdir(exist_ok=True)
+    (info / "index.json").rename(folder / "conda-meta" / f"{_stem(package)}.json")
+    if (info / "licenses").is_dir():
+        (folder / "licenses").mkdir(exist_ok=True)
+        (info / "licenses").rename(folder / "licenses" / package.name)
+    shutil.rmtree(info)

@@ -1,0 +1,94 @@
+"""Which stored toolkits are whole, and which satisfy a request. Needs no lock and no network."""
+
+import os
+
+from cudaup.inventory import stored
+from cudaup.inventory.extras import can_use_conda
+from cudaup.inventory.files import Listings
+from cudaup.inventory.folders import store_folder
+from cudaup.inventory.inventory import Inventory
+from cudaup.inventory.machine import Machine, resolved
+from cudaup.inventory.probe_cache import ProbeCache
+from cudaup.inventory.python_env import PythonEnv
+from cudaup.inventory.sources import places_in_entry
+from cudaup.light_typing import NamedTuple
+from cudaup.model.package import Selection
+from cudaup.model.parts import completed
+from cudaup.model.request import Request
+from cudaup.model.spec import Spec
+from cudaup.model.toolkit import Toolkit
+
+SCRATCH = ".partial-"
+# A toolkit that has stepped aside for its successor. It goes back if none arrived.
+ASIDE = ".replaced-"
+
+
+class Holding(NamedTuple):
+    entry: stored.Entry
+    toolkit: Toolkit
+
+    def satisfies(self, request: Request, machine: Machine) -> bool:
+        release, has = self.entry.selection.release, self.entry.selection.parts
+        wanted = set(completed(request.parts))
+        if not request.minimal:
+            wanted.add("cudart")
+            if release >= (13,) or (release >= (12,) and can_use_conda(machine)):
+                wanted.add("nvcc")
+            if release >= (13, 1) and "tileiras" not in has:
+                return False
+        return wanted <= has
+
+
+def toolkit_in(machine: Machine, entry: str, cache: ProbeCache | None = None) -> Toolkit | None:
+    places = places_in_entry(resolved(entry), "store", Listings())
+    found = Inventory(machine, cache or ProbeCache(machine), PythonEnv(""), places).toolkits
+    return next(iter(found), None)
+
+
+def fault_of(toolkit: Toolkit, components: tuple[str, ...] = ()) -> str | None:
+    lost = [name for name in ("ptxas", *components) if name not in toolkit.components]
+    return next(iter(toolkit.problems), None) or (f"it has no {lost[0]}" if lost else toolkit.mix)
+
+
+def whole(machine: Machine, entry: stored.Entry) -> Holding | None:
+    toolkit = toolkit_in(machine, entry.path)
+    return Holding(entry, toolkit) if toolkit and not fault_of(toolkit, entry.components) else None
+
+
+def admitted(machine: Machine, spec: Spec) -> list[Holding]:
+    """The whole toolkits that `spec` names, the newest and fullest first."""
+    entries = stored.all_entries(machine)
+    if spec.is_path:
+        around = stored.entry_around(resolved(spec.text))
+        entries = [each for each in entries if resolved(each.path) == around]
+    else:
+        entries = [each for each in entries if _may_admit(spec, each.selection)]
+    holdings = [
+        each
+        for each in filter(None, (whole(machine, entry) for entry in entries))
+        if spec.is_path or spec.admits(each.toolkit.version, each.entry.selection.release)
+    ]
+    return sorted(
+        holdings,
+        key=lambda each: (each.entry.selection.release, len(each.entry.selection.parts)),
+        reverse=True,
+    )
+
+
+def covering(machine: Machine, wanted: Selection) -> Holding | None:
+    entries = (each for each in stored.all_entries(machine) if each.selection.covers(wanted))
+    return next(filter(None, (whole(machine, each) for each in entries)), None)
+
+
+def has_debris(machine: Machine) -> bool:
+    """Whether a killed install, or a running one, has files in a store that we could clear."""
+    store = store_folder(machine)
+    shelf = stored.shelf_of(store, machine) if store else ""
+    found = any(name.startswith((SCRATCH, ASIDE)) for name in Listings()(shelf))
+    return found and os.access(shelf, os.W_OK)
+
+
+def _may_admit(spec: Spec, selection: Selection) -> bool:
+    """What can be told without a probe."""
+    release = selection.release
+    return all(each.names_a_build or each.admits(release, release) for each in spec.clauses)

@@ -1,0 +1,69 @@
+"""Where wheels come from: pip or uv, so that the user's settings for them hold, or a folder."""
+
+import os
+import sys
+from importlib.machinery import PathFinder
+
+from cudaup.errors import BadInputError, InstallError
+from cudaup.inventory.folders import home_folder
+from cudaup.inventory.machine import Machine, absolute
+from cudaup.store.indexes.base import Index
+from cudaup.store.indexes.folder import Folder
+from cudaup.store.indexes.pip import Pip
+from cudaup.store.indexes.uv import Uv
+from cudaup.store.job import Job
+
+_UV_SETTINGS = (
+    "UV_DEFAULT_INDEX",
+    "UV_INDEX",
+    "UV_INDEX_URL",
+    "UV_EXTRA_INDEX_URL",
+    "UV_FIND_LINKS",
+    "UV_CONFIG_FILE",
+    "UV_OFFLINE",
+)
+_PIP_SETTINGS = ("PIP_INDEX_URL", "PIP_NO_INDEX", "PIP_CONFIG_FILE")
+# `python -m` would take a `pip.py` in the current folder for the real one.
+_START_MODULE = (
+    "import runpy, sys; sys.path[:] = filter(None, sys.path); "
+    "runpy.run_module(sys.argv.pop(1), run_name='__main__', alter_sys=True)"
+)
+
+
+def open_index(job: Job) -> Index:
+    """pip and uv do not read each other's settings, so take the one that the user has set up."""
+    machine = job.machine
+    if job.offline_folder:
+        return Folder(job, job.offline_folder)
+    wanted = machine.environ.get("CUDAUP_INSTALLER", "").strip().lower()
+    if wanted not in ("", "pip", "uv"):
+        raise BadInputError(f"CUDAUP_INSTALLER: {wanted!r} is neither pip nor uv")
+    order = ("uv", "pip") if _prefers_uv(machine) else ("pip", "uv")
+    for name in [wanted] if wanted else order:
+        if start := _start_of(machine, name):
+            return Uv(job, start) if name == "uv" else Pip(job, start)
+    raise InstallError(
+        f"installing needs {wanted or 'pip or uv'}, which is not here\n"
+        f"Fix: {sys.executable} -m ensurepip"
+    )
+
+
+def _start_of(machine: Machine, name: str) -> list[str]:
+    here = ("", absolute("."))
+    if PathFinder.find_spec(name, [entry for entry in sys.path if entry not in here]):
+        beside = os.path.join(os.path.dirname(sys.executable), machine.program(name))
+        if name == "uv" and os.path.isfile(beside):  # spares a Python's start on each call
+            return [beside]
+        return [sys.executable, "-c", _START_MODULE, name]
+    program = machine.which(name) or machine.which(f"{name}3")
+    return [program] if program else []
+
+
+def _prefers_uv(machine: Machine) -> bool:
+    environ = machine.environ
+    if any(environ.get(name) for name in _UV_SETTINGS):
+        return True
+    config = environ.get("XDG_CONFIG_HOME") or f"{home_folder(machine)}/.config"
+    folders = (".", f"{environ.get('APPDATA', config)}/uv", f"{machine.sysroot}/etc/uv")
+    has_file = any(os.path.isfile(f"{folder}/uv.toml") for folder in folders)
+    return has_file and not any(environ.get(name) for name in _PIP_SETTINGS)

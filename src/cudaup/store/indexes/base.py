@@ -1,0 +1,67 @@
+"""What the store asks of a source of wheels."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from packaging.utils import parse_wheel_filename
+
+from cudaup.model.package import WHEEL, Package
+from cudaup.store.archives import check_hash, sha256_of, unpack_wheels
+from cudaup.store.job import Job
+
+METAPACKAGE = "cuda-toolkit"
+
+
+class Index(ABC):
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        # The archives that are here and have been checked, by their hashes.
+        self.archives: dict[str, str] = {}
+
+    @abstractmethod
+    def releases(self) -> list[str]:
+        """The versions of NVIDIA's metapackage."""
+
+    @abstractmethod
+    def find(self, requirements: Sequence[str], platform: str) -> list[Package]:
+        """The newest wheel for each requirement, and no dependencies. Raises NotOfferedError."""
+
+    @abstractmethod
+    def download(self, packages: Sequence[Package], platform: str) -> list[str]:
+        """A file for each package, in order."""
+
+    def fetch(self, packages: Sequence[Package], platform: str) -> list[str]:
+        """`download`, but only once, and with the hashes checked."""
+        missing = [each for each in packages if each.sha256 not in self.archives]
+        paths = self.download(missing, platform) if missing else []
+        for package, path in zip(missing, paths, strict=True):
+            check_hash(package, sha256_of(path))
+            self.archives[package.sha256] = path
+        return [self.archives[each.sha256] for each in packages]
+
+    def unpack(self, packages: Sequence[Package], folder: str) -> None:
+        paths = self.fetch(packages, self.job.machine.platform)
+        unpack_wheels(list(zip(packages, paths, strict=True)), folder)
+
+    def found_at(self, path: str) -> Package:
+        package = wheel_named(os.path.basename(path), sha256_of(path))
+        self.archives[package.sha256] = path
+        return package
+
+
+def wheel_named(file: str, sha256: str) -> Package:
+    name, version, _, _ = parse_wheel_filename(file)
+    return Package(name, str(version), WHEEL, file, sha256)
+
+
+def exactly(packages: Sequence[Package]) -> list[str]:
+    return [f"{each.name}=={each.version}" for each in packages]
+
+
+def platform_tags(platform: str) -> list[str]:
+    system, _, cpu = platform.partition("-")
+    if system == "windows":
+        return ["win_amd64" if cpu == "x86_64" else "win_arm64"]
+    kinds = [f"manylinux_2_{minor}" for minor in range(39, 4, -1)]
+    return [f"{kind}_{cpu}" for kind in (*kinds, "manylinux2014", "manylinux2010", "manylinux1")]

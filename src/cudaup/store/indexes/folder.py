@@ -1,0 +1,48 @@
+"""Wheels from a folder, with neither a network nor pip."""
+
+import os
+from collections.abc import Sequence
+
+from packaging.requirements import Requirement
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.version import InvalidVersion, Version
+
+from cudaup.model.package import Package
+from cudaup.store.indexes.base import METAPACKAGE, Index, exactly, platform_tags
+from cudaup.store.job import Job, NotOfferedError
+
+
+class Folder(Index):
+    def __init__(self, job: Job, folder: str) -> None:
+        super().__init__(job)
+        self._folder = folder
+
+    def releases(self) -> list[str]:
+        return list(map(str, self._versions(METAPACKAGE, self.job.machine.platform)))
+
+    def find(self, requirements: Sequence[str], platform: str) -> list[Package]:
+        return [self.found_at(self._newest(each, platform)) for each in requirements]
+
+    def download(self, packages: Sequence[Package], platform: str) -> list[str]:
+        return [self._newest(each, platform) for each in exactly(packages)]
+
+    def _newest(self, text: str, platform: str) -> str:
+        requirement = Requirement(text)
+        paths = self._versions(requirement.name, platform)
+        if admitted := list(requirement.specifier.filter(paths)):
+            return paths[max(admitted)]
+        raise NotOfferedError(
+            f"{self._folder} holds no wheel of {text} for {platform}\n"
+            "Fix: add it with `cudaup download`, given the same SPEC and parts"
+        )
+
+    def _versions(self, wanted: str, platform: str) -> dict[Version, str]:
+        usable, paths = {"any", *platform_tags(platform)}, {}
+        for file in os.listdir(self._folder):
+            try:
+                name, version, _, tags = parse_wheel_filename(file)
+            except (InvalidWheelFilename, InvalidVersion):
+                continue
+            if name == wanted and any(tag.platform in usable for tag in tags):
+                paths[version] = os.path.join(self._folder, file)
+        return paths

@@ -1,0 +1,80 @@
+"""Wheels through pip."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from urllib.parse import unquote, urlsplit
+
+from cudaup.errors import InstallError
+from cudaup.inventory.machine import Machine
+from cudaup.model.package import Package
+from cudaup.store.indexes.base import METAPACKAGE, Index, exactly, platform_tags, wheel_named
+from cudaup.store.indexes.program import failure, run_downloader
+from cudaup.store.job import Job, NotOfferedError
+
+
+class Pip(Index):
+    def __init__(self, job: Job, start: list[str]) -> None:
+        super().__init__(job)
+        self._start = [*start, "--no-input", "--disable-pip-version-check"]
+
+    def releases(self) -> list[str]:
+        said = self._run(["index", "versions"], [METAPACKAGE])
+        found = re.search(r"^Available versions: (.*)", said, re.MULTILINE)
+        return found[1].strip().split(", ") if found else []
+
+    def find(self, requirements: Sequence[str], platform: str) -> list[Package]:
+        if not self.job.downloads and (packages := self._reported(requirements, platform)):
+            return packages
+        return [self.found_at(path) for path in self._download(requirements, platform)]
+
+    def download(self, packages: Sequence[Package], platform: str) -> list[str]:
+        paths = self._download(exactly(packages), platform)
+        by_name = {wheel_named(os.path.basename(path), "").name: path for path in paths}
+        return [by_name[each.name] for each in packages]
+
+    def _download(self, requirements: Sequence[str], platform: str) -> list[str]:
+        folder = self.job.new_folder("wheels")
+        is_small = requirements[-1].startswith(METAPACKAGE) and len(requirements) == 1
+        self._run(["download", "--dest", folder, *_options(platform)], requirements, not is_small)
+        return [os.path.join(folder, name) for name in sorted(os.listdir(folder))]
+
+    def _reported(self, requirements: Sequence[str], platform: str) -> list[Package]:
+        """From 25.3 on, a dry run downloads no wheel. It has no hashes if the index has none."""
+        report = os.path.join(folder := self.job.new_folder("report"), "report.json")
+        arguments = ["install", "--dry-run", "--ignore-installed", "--target", folder]
+        try:
+            self._run([*arguments, "--report", report, *_options(platform)], requirements)
+            with open(report, encoding="utf-8") as file:
+                sources = [each["download_info"] for each in json.load(file)["install"]]
+            return [
+                wheel_named(
+                    unquote(urlsplit(each["url"]).path).rpartition("/")[2],
+                    each["archive_info"]["hashes"]["sha256"],
+                )
+                for each in sources
+            ]
+        except KeyError:
+            return []
+        except InstallError as error:
+            if "no such option" in str(error):  # before 22.2
+                return []
+            raise
+
+    def _run(self, arguments: list[str], wanted: Sequence[str], shown: bool = False) -> str:
+        command = [*self._start, *arguments, *wanted]
+        done = run_downloader(self.job, command, progress_on="stdout" if shown else "")
+        if not done.returncode:
+            return done.stdout or ""
+        # pip ends in the same words for an index that it could not reach.
+        lacking = "No matching distribution" in done.stderr and "Retrying" not in done.stderr
+        said = re.sub(
+            r"(?m)^WARNING: (Location|pip index|Retrying.*total=[1-9]).*", "", done.stderr
+        )
+        raise (NotOfferedError if lacking else InstallError)(failure("pip", list(wanted), said))
+
+
+def _options(platform: str) -> list[str]:
+    tags = [] if platform == Machine.current().platform else platform_tags(platform)
+    return ["--no-deps", "--only-binary", ":all:", *(f"--platform={tag}" for tag in tags)]

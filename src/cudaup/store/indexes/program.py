@@ -1,0 +1,59 @@
+"""Running pip or uv."""
+
+import signal
+import subprocess
+import sys
+from collections.abc import Callable
+
+from cudaup.errors import InstallError
+from cudaup.store.job import Job
+
+# What the user constrains their own environment to says nothing about the store.
+_DROPPED = (
+    *("PIP_CONSTRAINT", "PIP_PREFIX", "PIP_ROOT", "PIP_REQUIREMENT", "PIP_REQUIRE_HASHES"),
+    *("UV_CONSTRAINT", "UV_OVERRIDE", "UV_COMPILE_BYTECODE"),
+)
+_PR_SET_PDEATHSIG = 1
+
+
+def run_downloader(
+    job: Job, command: list[str], text: str = "", progress_on: str = ""
+) -> subprocess.CompletedProcess[str]:
+    """Run it with `text` as its input. The stream named by `progress_on` is shown to the user."""
+    environ = {key: value for key, value in job.machine.environ.items() if key not in _DROPPED}
+    # Its temporary files go with the job's, even if both are killed.
+    temporary = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), job.new_folder("tmp"))
+    environ.update(temporary, PIP_REQUIRE_VIRTUALENV="0", PIP_USER="0")
+    shown = progress_on if job.report else ""
+    try:
+        return subprocess.run(
+            command,
+            env=environ,
+            input=text,  # our own stdin belongs to the command that `run` starts
+            stdout=2 if shown == "stdout" else subprocess.PIPE,
+            stderr=2 if shown == "stderr" else subprocess.PIPE,
+            encoding="utf-8",
+            errors="replace",
+            preexec_fn=_ending_with_us(),
+        )
+    except OSError as error:
+        raise InstallError(f"cannot start {command[0]}: {error.strerror}") from None
+
+
+def _ending_with_us() -> Callable[[], None] | None:
+    """An orphaned downloader would go on writing while the next install clears its folder."""
+    if sys.platform != "linux":
+        return None
+    import ctypes
+
+    prctl = ctypes.CDLL(None).prctl
+    return lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def failure(name: str, wanted: list[str], said: str | None) -> str:
+    """Say what failed, with the downloader's own words but not its stack trace."""
+    lines = [line for line in (said or "").strip().splitlines() if line.strip()]
+    if any(line.startswith("Traceback") for line in lines):
+        lines = lines[-1:]
+    told = "\n".join(f"  {line}" for line in lines[-12:]) or f"See {name}'s message above."
+    return f"{name} could not get {' '.join(wanted)}\n{told}"

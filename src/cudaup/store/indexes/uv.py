@@ -1,0 +1,108 @@
+"""Wheels through uv, which can find and unpack them, but has no command that saves one."""
+
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from http.client import HTTPException
+from urllib.parse import unquote, urlsplit
+
+from cudaup.errors import InstallError
+from cudaup.inventory.machine import Machine
+from cudaup.model.package import Package
+from cudaup.store.archives import move_into, prune
+from cudaup.store.indexes.base import METAPACKAGE, Index, exactly, wheel_named
+from cudaup.store.indexes.program import failure, run_downloader
+from cudaup.store.job import Job, NotOfferedError
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+
+class Uv(Index):
+    def __init__(self, job: Job, start: list[str]) -> None:
+        super().__init__(job)
+        self._start = [*start, "pip"]
+        self._options = ["--no-deps", "--only-binary", ":all:", "--python", sys.executable]
+        self._urls: dict[str, str] = {}
+
+    def releases(self) -> list[str]:
+        found: list[str] = []
+        try:
+            while True:  # uv lists no versions, so ask for the newest below each in turn
+                below = f"<{found[-1]}" if found else ""
+                found.append(self.find([METAPACKAGE + below], self.job.machine.platform)[0].version)
+        except NotOfferedError:
+            return found
+
+    def find(self, requirements: Sequence[str], platform: str) -> list[Package]:
+        system, _, cpu = platform.partition("-")
+        triple = f"{cpu}-pc-windows-msvc" if system == "windows" else f"{cpu}-manylinux_2_39"
+        other = [] if platform == Machine.current().platform else ["--python-platform", triple]
+        command = [*self._start, "compile", "-", "--format", "pylock.toml", *self._options, *other]
+        done = run_downloader(self.job, command, "\n".join(requirements))
+        if done.returncode:
+            lacking = "No solution found" in done.stderr
+            message = failure("uv", list(requirements), done.stderr)
+            raise (NotOfferedError if lacking else InstallError)(message)
+        packages = []
+        for wheel in (each["wheels"][0] for each in tomllib.loads(done.stdout)["packages"]):
+            url = wheel.get("url") or _file_url(wheel["path"])
+            file = wheel.get("name") or unquote(urlsplit(url).path).rpartition("/")[2]
+            self._urls[file] = url
+            sha256 = wheel.get("hashes", {}).get("sha256")
+            packages.append(
+                wheel_named(file, sha256) if sha256 else self.found_at(self._save(file))
+            )
+        return packages
+
+    def download(self, packages: Sequence[Package], platform: str) -> list[str]:
+        if any(each.file not in self._urls for each in packages):
+            files = {each.name: each.file for each in self.find(exactly(packages), platform)}
+            return [self._save(files[each.name]) for each in packages]
+        return [self._save(each.file) for each in packages]
+
+    def unpack(self, packages: Sequence[Package], folder: str) -> None:
+        # uv unpacks whole wheels, so those that are trimmed go apart.
+        for trimmed in {bool(each.only) for each in packages}:
+            group = [each for each in packages if bool(each.only) == trimmed]
+            target = self.job.new_folder("unpacked")
+            self._install(group, target)
+            if trimmed:
+                prune(target, group)
+            move_into(target, folder)
+
+    def _install(self, packages: list[Package], target: str) -> None:
+        wanted = exactly(packages)
+        lines = (f"{w} --hash=sha256:{p.sha256}" for w, p in zip(wanted, packages, strict=True))
+        # Copies, so that the store does not depend on uv's cache.
+        options = ["--require-hashes", "--link-mode=copy", "--target", target, *self._options]
+        shown = "" if [each.name for each in packages] == [METAPACKAGE] else "stderr"
+        command = [*self._start, "install", "--requirements", "-", *options]
+        done = run_downloader(self.job, command, "\n".join(lines), progress_on=shown)
+        if done.returncode:
+            raise InstallError(failure("uv", wanted, done.stderr))
+
+    def _save(self, file: str) -> str:
+        from urllib.request import urlopen
+
+        path = os.path.join(self.job.new_folder("wheels"), file)
+        self.job.say(f"downloading {file}")
+        with open(path, "wb") as target:
+            try:
+                with urlopen(self._urls[file], timeout=120) as source:
+                    shutil.copyfileobj(source, target)
+            except (OSError, HTTPException, ValueError) as error:
+                raise InstallError(
+                    f"cannot download {file}: {getattr(error, 'reason', type(error).__name__)}\n"
+                    "For an index that needs a login, set up pip and CUDAUP_INSTALLER=pip."
+                ) from None
+        return path
+
+
+def _file_url(path: str) -> str:
+    from pathlib import Path
+
+    return Path(path).resolve().as_uri()

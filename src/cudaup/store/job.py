@@ -1,0 +1,50 @@
+"""What every step of one install, lock or download shares."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from cudaup.errors import BadInputError, InstallError
+from cudaup.inventory.files import why_unreadable
+from cudaup.inventory.folders import expand_home
+from cudaup.inventory.machine import Machine
+
+Report = Callable[[str], None]
+
+
+class NotOfferedError(InstallError):
+    """The index answered, and has no such package. Another release may do."""
+
+
+@dataclass(frozen=True)
+class Job:
+    machine: Machine
+    # A folder of this job's own, which is deleted afterwards.
+    scratch: str
+    # None for no notes or progress.
+    report: Report | None
+    # False where only the packages' names and hashes are wanted.
+    downloads: bool = True
+
+    def say(self, message: str) -> None:
+        if self.report:
+            self.report(message)
+
+    def new_folder(self, purpose: str) -> str:
+        # Not mkdtemp, whose folders are closed to the others who share a store.
+        folder = os.path.join(self.scratch, f"{purpose}-{os.urandom(4).hex()}")
+        os.makedirs(folder)
+        return folder
+
+    @property
+    def offline_folder(self) -> str | None:
+        """The folder of downloaded packages that stands in for the network."""
+        if not (given := self.machine.environ.get("CUDAUP_PACKAGES")):
+            return None
+        folder = expand_home(self.machine, given)
+        if problem := why_unreadable(folder):
+            raise BadInputError(
+                f"the folder of packages {folder} {problem}\n"
+                "Fill one with `cudaup download SPEC --to FOLDER`."
+            )
+        return folder

@@ -1,0 +1,68 @@
+"""Making and keeping a project's cudaup.lock."""
+
+import json
+import tempfile
+
+from cudaup.errors import BadInputError, InstallError
+from cudaup.inventory.files import replace_file
+from cudaup.inventory.lock import Lock, lock_path, read_lock
+from cudaup.inventory.machine import Machine
+from cudaup.model.package import CONDA, Selection
+from cudaup.model.pin import PLATFORMS, Pin
+from cudaup.model.request import Request
+from cudaup.model.spec import parse_spec
+from cudaup.store.job import Job, NotOfferedError, Report
+from cudaup.store.supply import Supply
+
+_USUAL_PLATFORMS = PLATFORMS[:3]
+
+
+def update_lock(machine: Machine, pin: Pin, upgrade: bool, report: Report | None) -> Lock:
+    """Bring the lock into line with the pin. Unless `upgrade`, its release stays if it may."""
+    request = pin.request
+    assert request
+    old = _former(pin, upgrade)
+    kept = dict(old.platforms) if old and old.settings == pin.locked_settings() else {}
+    if pin.platforms and machine.platform not in pin.platforms:
+        raise BadInputError(f"{pin.path}: `platforms` does not list this one, {machine.platform}")
+    former = next(iter(old.platforms.values())).release if old and old.platforms else None
+    if former and all(
+        not c.names_a_build and c.admits(former, former) for c in request.spec.clauses
+    ):
+        request = request._replace(spec=parse_spec(str(former)))
+    others = () if kept else pin.platforms or _USUAL_PLATFORMS
+    with tempfile.TemporaryDirectory(prefix="cudaup-") as scratch:
+        supply = Supply(Job(machine, scratch, report, downloads=False))
+        supply.job.say(f"locking CUDA {request.spec}")
+        if machine.platform not in kept:
+            kept[machine.platform] = supply.select(request, machine.platform)
+        own = kept[machine.platform]
+        for platform in (each for each in others if each not in kept):
+            try:
+                kept[platform] = _like(supply, request, own, platform)
+            except NotOfferedError as error:
+                if pin.platforms:
+                    raise
+                supply.job.say(f"leaving {platform} out of the lock: {str(error).splitlines()[0]}")
+    lock = Lock(pin.locked_settings(), kept)
+    try:
+        replace_file(lock_path(pin), (json.dumps(lock.as_json(), indent=2) + "\n").encode())
+    except OSError as error:
+        raise InstallError(f"cannot write {lock_path(pin)}: {error.strerror}") from None
+    supply.job.say(f"locked CUDA {own.release} for {', '.join(sorted(kept))}")
+    return lock
+
+
+def _former(pin: Pin, upgrade: bool) -> Lock | None:
+    try:
+        old = read_lock(pin)  # also under `upgrade`, which must not overwrite a newer format
+    except BadInputError:
+        if not upgrade:
+            raise
+    return None if upgrade else old
+
+
+def _like(supply: Supply, request: Request, own: Selection, platform: str) -> Selection:
+    """The same release on another platform, and with an nvcc if ours has one."""
+    parts = request.parts | ({"nvcc"} if own.layout == CONDA else set())
+    return supply.select(Request(parse_spec(str(own.release)), parts, request.minimal), platform)

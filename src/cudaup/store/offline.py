@@ -1,0 +1,57 @@
+"""Filling a folder with packages, for machines that have no network."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Sequence
+
+from cudaup.errors import InstallError
+from cudaup.inventory.files import Listings
+from cudaup.inventory.machine import Machine
+from cudaup.model.package import CONDA, WHEEL, Package, Selection
+from cudaup.model.request import Request
+from cudaup.store.archives import sha256_of
+from cudaup.store.conda_settings import CHANNEL
+from cudaup.store.job import Job, Report
+from cudaup.store.stocking import LICENCE
+from cudaup.store.supply import Supply
+
+
+def download(
+    machine: Machine,
+    wanted: Sequence[tuple[Request | Selection, str]],
+    folder: str,
+    report: Report | None,
+) -> list[tuple[Selection, str]]:
+    """Fetch each (request, platform). A file is there whole or not at all."""
+    try:
+        os.makedirs(folder, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".cudaup-partial-", dir=folder) as scratch:
+            supply = Supply(Job(machine, scratch, report))
+            supply.job.say(f"downloading to {folder}, {LICENCE}")
+            return [(_fill(supply, each, platform, folder), platform) for each, platform in wanted]
+    except OSError as error:
+        raise InstallError(f"cannot write to {folder}: {error.strerror or error}") from None
+
+
+def _fill(supply: Supply, wanted: Request | Selection, platform: str, folder: str) -> Selection:
+    selection = supply.select(wanted, platform) if isinstance(wanted, Request) else wanted
+    places = {each: _place(folder, each) for each in selection.packages}
+    new = [p for p, at in places.items() if not os.path.isfile(at) or sha256_of(at) != p.sha256]
+    wheels, condas = ([each for each in new if each.source == kind] for kind in (WHEEL, CONDA))
+    paths = supply.index.fetch(wheels, platform) if wheels else []
+    paths += supply.channel.fetch(condas) if condas else []
+    for package, path in zip([*wheels, *condas], paths, strict=True):
+        os.makedirs(os.path.dirname(places[package]), exist_ok=True)
+        if not path.startswith(supply.job.scratch):  # the source is a folder of the user's
+            path = shutil.copy(path, supply.job.new_folder("copy"))
+        os.replace(path, places[package])
+    if Listings()(channel := os.path.join(folder, CHANNEL)) and supply.has_conda:
+        from cudaup.store.conda import index_channel
+
+        index_channel(channel)
+    return selection
+
+
+def _place(folder: str, package: Package) -> str:
+    return os.path.join(folder, *([CHANNEL] if package.source == CONDA else []), package.file)

@@ -1,0 +1,81 @@
+"""Writing a pin, with the rest of its file left as it was."""
+
+import os
+from collections.abc import Mapping, MutableMapping
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from cudaup.errors import BadInputError, RefusedError
+from cudaup.inventory.files import replace_file
+from cudaup.inventory.pin import OWN_FILE, PYPROJECT, project_files
+from cudaup.inventory.pin_file import checked, read_text
+
+
+def pin_target() -> str:
+    """The nearest project file, within the repository if there is one; else a new one here."""
+    for path in project_files():
+        folder, limit = os.getcwd(), os.path.dirname(path)
+        while folder != limit and not os.path.lexists(os.path.join(folder, ".git")):
+            folder = os.path.dirname(folder)
+        if folder == limit:
+            return path
+    return os.path.abspath(OWN_FILE)
+
+
+def write_pin(path: str, settings: Mapping[str, Any]) -> None:
+    """Set these keys, remove those that are None, and keep the others."""
+    try:
+        text, encoding = read_text(path) if os.path.exists(path) else ("", "utf-8")
+        mark = "\ufeff" if text.startswith("\ufeff") else ""
+        crlf = "\r\n" in text and "\n" not in text.replace("\r\n", "")
+        text = text.removeprefix(mark).replace("\r\n", "\n") if crlf else text.removeprefix(mark)
+        edited = _edited(text, settings, path.endswith(PYPROJECT))
+        edited = edited.replace("\n", "\r\n") if crlf else edited
+        replace_file(path, (mark + edited).encode(encoding, "surrogateescape"))
+    except TOMLKitError as error:
+        raise BadInputError(f"{path}: it is not valid TOML: {error}") from None
+    except BadInputError as error:
+        raise BadInputError(f"{path}: {error}") from None
+    except OSError as error:
+        raise RefusedError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _edited(text: str, settings: Mapping[str, Any], in_pyproject: bool) -> str:
+    document = tomlkit.parse(text)
+    tools = _value(document, "tool")
+    table = _value(tools, "cudaup")
+    if table is None and in_pyproject:
+        given = {key: value for key, value in settings.items() if value is not None}
+        checked(given)
+        gap = "" if not text or text.endswith("\n\n") else "\n" if text.endswith("\n") else "\n\n"
+        if not isinstance(tools, tomlkit.items.InlineTable):
+            # Plain appending cannot disturb what is there.
+            appended = f"{text}{gap}[tool.cudaup]\n{tomlkit.dumps(given)}"
+            tomlkit.parse(appended)
+            return appended
+        tools["cudaup"] = table = tomlkit.inline_table()
+        table = tools["cudaup"]
+    table = document if table is None else table
+    if not isinstance(table, MutableMapping):
+        raise BadInputError("tool.cudaup must be a table")
+    for key, value in settings.items():
+        spelled = next((each for each in table if each.strip().lower() == key), key)
+        if value is None:
+            table.pop(spelled, None)
+        else:
+            table[spelled] = value
+    checked({key: _plain(value) for key, value in table.items()})
+    return tomlkit.dumps(document)
+
+
+def _value(table: Any, key: str) -> Any:
+    items = table.items() if isinstance(table, Mapping) else ()
+    return next((value for name, value in items if name.strip().lower() == key), None)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_plain(each) for each in value]
+    return value.as_string() if isinstance(value, tomlkit.items.Float) else value

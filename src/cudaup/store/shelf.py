@@ -1,0 +1,109 @@
+"""Changing the store so that a toolkit is whole or absent, wherever the process is killed.
+
+All changes happen under one lock, in a scratch folder on the same file system, and end in a rename.
+"""
+
+import errno
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from filelock import FileLock, Timeout
+
+from cudaup.errors import InstallError
+from cudaup.inventory import stored
+from cudaup.inventory.files import Listings
+from cudaup.inventory.folders import store_folder
+from cudaup.inventory.machine import Machine, resolved
+from cudaup.store.holdings import ASIDE, SCRATCH
+from cudaup.store.job import Job, Report
+
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+
+
+def own_shelf(machine: Machine) -> str:
+    if not (store := store_folder(machine)):
+        raise InstallError("there is no home folder to keep the store in\nFix: set CUDAUP_HOME")
+    return stored.shelf_of(resolved(store), machine)
+
+
+@contextmanager
+def changing_store(machine: Machine, report: Report | None) -> Iterator[Job]:
+    """Hold the store's lock, with the debris of killed processes cleared."""
+    shelf = own_shelf(machine)
+    job = Job(machine, os.path.join(shelf, f"{SCRATCH}{os.urandom(6).hex()}"), report)
+    lock = FileLock(os.path.join(shelf, ".lock"))
+    try:
+        os.makedirs(shelf, exist_ok=True)
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            job.say("waiting for another cudaup that is changing the store")
+            lock.acquire()
+        try:
+            _clear_debris(shelf)
+            yield job
+        finally:
+            _clear_debris(shelf)
+            lock.release()
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        advice = "free some space (`cudaup uninstall`, `cudaup cache clean`), or " if full else ""
+        raise InstallError(
+            f"cannot write to the store {store_folder(machine)}: {error.strerror or error}\n"
+            f"Fix: {advice}set CUDAUP_HOME to a writable folder with 1 GB free"
+        ) from None
+
+
+def tidy_if_idle(machine: Machine) -> None:
+    """Clear the debris, unless it is that of a running install, which is not waited for."""
+    shelf = own_shelf(machine)
+    with suppress(OSError), FileLock(os.path.join(shelf, ".lock"), timeout=0):
+        _clear_debris(shelf)
+
+
+def _clear_debris(shelf: str) -> None:
+    for aside in Listings().paths(shelf, ASIDE):
+        place = os.path.join(shelf, os.path.basename(aside).removeprefix(ASIDE))
+        scratch = os.path.join(shelf, f"{SCRATCH}{os.urandom(6).hex()}")
+        os.rename(aside, scratch if os.path.lexists(place) else place)
+    for debris in Listings().paths(shelf, SCRATCH):
+        shutil.rmtree(debris, ignore_errors=True)
+
+
+def linked_copy(source: str, target: str) -> None:
+    """A copy that shares the files' storage, where the file system allows."""
+
+    def link(old: str, new: str) -> None:
+        try:
+            os.link(old, new)
+        except OSError:
+            shutil.copy2(old, new)
+
+    shutil.copytree(source, target, symlinks=True, copy_function=link, dirs_exist_ok=True)
+
+
+def publish(staged: str, place: str) -> None:
+    """Put `staged` at `place`. What was there becomes debris."""
+    if os.path.lexists(place):
+        if _exchange(staged, place):  # running jobs never miss a file
+            return
+        shelf, name = os.path.split(place)
+        os.rename(place, os.path.join(shelf, ASIDE + name))
+    os.rename(staged, place)
+
+
+def withdraw(job: Job, place: str) -> None:
+    os.rename(place, os.path.join(job.new_folder("withdrawn"), "toolkit"))
+
+
+def _exchange(one: str, other: str) -> bool:
+    if sys.platform != "linux":
+        return False
+    import ctypes
+
+    rename = getattr(ctypes.CDLL(None), "renameat2", None)
+    paths = (_AT_FDCWD, os.fsencode(one), _AT_FDCWD, os.fsencode(other))
+    return bool(rename and rename(*paths, _RENAME_EXCHANGE) == 0)

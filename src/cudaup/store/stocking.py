@@ -1,0 +1,112 @@
+"""Putting packages into the store: unpack to scratch, check the result, then publish it.
+
+A toolkit only ever gains packages, and keeps its path. Packages that would replace some of its
+own, as another project's lock may ask, make a second toolkit of that release.
+"""
+
+import json
+import os
+from itertools import count
+
+from cudaup.errors import InstallError
+from cudaup.inventory import stored
+from cudaup.inventory.extras import can_use_conda, how_to_get_conda
+from cudaup.inventory.files import disk_use
+from cudaup.inventory.machine import resolved
+from cudaup.inventory.probe_cache import ProbeCache
+from cudaup.model.package import WHEEL, Selection
+from cudaup.model.request import Request
+from cudaup.model.sizes import spoken_size
+from cudaup.model.toolkit import Toolkit
+from cudaup.store import wheels
+from cudaup.store.archives import move_into
+from cudaup.store.holdings import admitted, fault_of, toolkit_in, whole
+from cudaup.store.job import Job
+from cudaup.store.shelf import linked_copy, own_shelf, publish
+from cudaup.store.supply import Supply
+
+LICENCE = "under NVIDIA's licence, the CUDA Toolkit End User License Agreement"
+
+
+def stock(job: Job, wanted: Request | Selection) -> Toolkit:
+    """Call it with the store's lock held."""
+    machine, supply = job.machine, Supply(job)
+    if isinstance(wanted, Selection):
+        job.say(f"installing the locked CUDA {wanted.release}, {LICENCE}")
+        if any(each.source == WHEEL for each in wanted.packages):
+            wheels.check_origin(supply.index, wanted, machine.platform)
+        return _put(supply, wanted, None)
+    holdings = admitted(machine, wanted.spec)
+    base = next((h.entry for h in holdings if stored.is_in_own_store(machine, h.entry.path)), None)
+    if wanted.spec.is_path and not base:
+        raise InstallError(f"{wanted.spec} is in a shared store, to which cudaup adds nothing")
+    action = (
+        f"adding to CUDA {base.selection.release}" if base else f"installing CUDA {wanted.spec}"
+    )
+    job.say(f"{action}, {LICENCE}")
+    selection = supply.select(wanted, machine.platform, base.selection if base else None)
+    toolkit = _put(supply, selection, base)
+    if not wanted.minimal and "nvcc" not in toolkit.components:
+        could = selection.release >= (12,) and not can_use_conda(machine)
+        command = f"{how_to_get_conda(machine)} && cudaup install {selection.release}"
+        cure = f"\nFor one, add cudaup's `conda` extra: {command}"
+        job.say(f"its wheels have ptxas and libNVVM, but no nvcc{cure if could else ''}")
+    return toolkit
+
+
+def _put(supply: Supply, selection: Selection, preferred: stored.Entry | None) -> Toolkit:
+    job, machine = supply.job, supply.job.machine
+    place, base = _place_for(job, selection, preferred)
+    new = base.selection.lacking(selection) if base else list(selection.packages)
+    staged, unpacked = job.new_folder("toolkit"), job.new_folder("site")
+    supply.unpack(new, selection.layout, unpacked, os.path.join(place, stored.SITE))
+    entry = stored.Entry(staged, base.selection.plus(selection) if base else selection)
+    if base:
+        linked_copy(base.site, entry.site)
+    move_into(unpacked, entry.site)
+
+    _write_manifest(entry)  # which tells the survey that this is a stored toolkit
+    cache = ProbeCache(machine)
+    toolkit = toolkit_in(machine, staged, cache)
+    if not toolkit:
+        raise InstallError(f"the packages of CUDA {selection.release} hold no toolkit")
+    if fault := fault_of(toolkit):
+        raise InstallError(f"the packages of CUDA {selection.release} are unusable: {fault}")
+    size = disk_use(entry.site)
+    _write_manifest(entry._replace(components=tuple(toolkit.components), disk_bytes=size))
+    probed_at = resolved(staged)
+    publish(staged, place)
+    cache.moved(probed_at, resolved(place))
+    job.say(f"installed CUDA {selection.release} (compiler {toolkit.version}, {spoken_size(size)})")
+    return toolkit_in(machine, place, cache) or toolkit
+
+
+def _place_for(
+    job: Job, selection: Selection, preferred: stored.Entry | None
+) -> tuple[str, stored.Entry | None]:
+    """Where the packages go, and the toolkit there that they join."""
+    if preferred and preferred.selection.can_take(selection):
+        return preferred.path, preferred
+    shelf = own_shelf(job.machine)
+    names = (f"{selection.release}{f'+{number}' if number > 1 else ''}" for number in count(1))
+    for place in (os.path.join(shelf, name) for name in names):
+        if not os.path.lexists(place):
+            break
+        if (stored.format_of(place) or 0) > stored.FORMAT:
+            raise InstallError(f"{place} {stored.why_unusable(place)}")
+        if os.path.islink(place):
+            continue
+        entry = stored.read_entry(place)
+        if entry and whole(job.machine, entry):
+            if entry.selection.can_take(selection):
+                return place, entry
+        elif set(os.listdir(place)) <= {stored.SITE, stored.MANIFEST}:
+            if entry and (lost := sorted(entry.selection.parts - selection.parts)):
+                job.say(f"the damaged toolkit that this replaces also had {', '.join(lost)}")
+            break
+    return place, None
+
+
+def _write_manifest(entry: stored.Entry) -> None:
+    with open(os.path.join(entry.path, stored.MANIFEST), "w", encoding="utf-8") as file:
+        json.dump(entry.manifest(), file, indent=2)

@@ -1,0 +1,160 @@
+"""Selecting NVIDIA's wheels. Its `cuda-toolkit` metapackage says which belong to one release."""
+
+import glob
+import os
+from collections.abc import Callable, Iterable, Iterator
+from email.parser import HeaderParser
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from cudaup.errors import InstallError
+from cudaup.model.package import WHEEL, Package, Selection
+from cudaup.model.parts import ASSEMBLER, COMPILERS, completed
+from cudaup.model.releases import known_releases
+from cudaup.model.request import Request
+from cudaup.model.version import Version
+from cudaup.store.indexes.base import METAPACKAGE, Index
+from cudaup.store.job import NotOfferedError
+from cudaup.store.requirements import specifier_for
+
+# These work on the code of any earlier release, and have wheels only from 13.2 on.
+DISASSEMBLERS = {"cuobjdump": "nvidia-cuda-cuobjdump", "nvdisasm": "nvidia-cuda-nvdisasm"}
+_FIRST_DISASSEMBLERS = "13.2"
+_ASSEMBLER_FILES = ("libdevice.10.bc", "ptxas")
+_MOST_TRIES = 6
+
+# Finds some disassemblers of a release, for a platform, in another source than wheels.
+Elsewhere = Callable[[list[str], Version, str], list[Package]]
+
+
+class Contents:
+    """What one release's metapackage requires on one platform."""
+
+    def __init__(self, index: Index, package: Package, platform: str) -> None:
+        self.package = package
+        self.release = Version((*(Version.parse(package.version) or ()), 0, 0)[:3])
+        index.unpack([package], folder := index.job.new_folder("contents"))
+        pattern = os.path.join(glob.escape(folder), "*.dist-info", "METADATA")
+        self._requirements: list[Requirement] = []
+        for path in glob.glob(pattern):
+            with open(path, encoding="utf-8") as file:
+                lines = HeaderParser().parse(file).get_all("Requires-Dist", [])
+            self._requirements += map(Requirement, lines)
+        system, _, cpu = platform.partition("-")
+        on_windows = {"x86_64": "AMD64", "aarch64": "ARM64"}
+        self._markers = {
+            "sys_platform": "win32" if system == "windows" else system,
+            "platform_system": system.capitalize(),
+            "platform_machine": on_windows[cpu] if system == "windows" else cpu,
+        }
+
+    def of(self, parts: Iterable[str]) -> dict[str, str]:
+        """The specifier of each wheel that these parts take."""
+        wheels = {}
+        for part in parts:
+            for each in self._requirements:
+                if each.marker and each.marker.evaluate({**self._markers, "extra": part}):
+                    pinned = "==" in str(each.specifier)
+                    # nvJitLink's is open-ended, and would change with every later release.
+                    series = "" if pinned else f",=={self.release.series}.*"
+                    wheels[str(canonicalize_name(each.name))] = f"{each.specifier}{series}"
+        return wheels
+
+    @property
+    def names(self) -> set[str]:
+        return {canonicalize_name(each.name) for each in self._requirements}
+
+    @property
+    def build(self) -> Version | None:
+        compilers = [pin for name, pin in self.of(["nvcc"]).items() if "cuda-nvcc" in name]
+        return Version.parse(compilers[0].lstrip("=")) if compilers else None
+
+
+def select(
+    index: Index, request: Request, platform: str, held: Selection | None, elsewhere: Elsewhere
+) -> Selection:
+    """The newest release that the index has whole. Wheels that are `held` are left out."""
+    failures: dict[Version, NotOfferedError] = {}
+    for contents in _releases(index, request, platform):
+        try:
+            selection = _selection(index, contents, request, platform, held, elsewhere)
+        except NotOfferedError as error:
+            failures[contents.release] = error
+            continue
+        if failures:
+            passed = ", ".join(map(str, failures))
+            index.job.say(f"the index lacks a wheel of CUDA {passed}; taking {contents.release}")
+        return selection
+    none_at_all = NotOfferedError(f"the index has no wheels of CUDA {request.spec}")
+    raise next(iter(failures.values()), none_at_all)
+
+
+def _releases(index: Index, request: Request, platform: str) -> Iterator[Contents]:
+    spec, below = request.spec, ""
+    for _ in range(_MOST_TRIES):
+        try:
+            [package] = index.find([f"{METAPACKAGE}{specifier_for(spec)}{below}"], platform)
+        except NotOfferedError:
+            if not below:
+                raise
+            return
+        contents, below = Contents(index, package, platform), f",<{package.version}"
+        # The metapackage of 12.5.1 names the compiler of 12.5.0.
+        if spec.admits(contents.build or known_releases().get(contents.release), contents.release):
+            yield contents
+
+
+def _selection(
+    index: Index,
+    contents: Contents,
+    request: Request,
+    platform: str,
+    held: Selection | None,
+    elsewhere: Elsewhere,
+) -> Selection:
+    release = contents.release
+    by_default = [] if request.minimal else [each for each in COMPILERS if contents.of([each])]
+    parts = completed([*request.parts, *by_default])
+    wheels = contents.of(parts)
+    here = [each.name for each in (held.packages if held else ()) if not each.only]
+    new_parts = parts - (held.parts if held else {ASSEMBLER})
+    absent = sorted(part for part in new_parts if not contents.of([part]))
+    tools = [part for part in absent if part in DISASSEMBLERS and release >= (13,)]
+    # Before CUDA 13, libNVVM and crt come in the wheel of ptxas.
+    if refused := [part for part in absent if part in request.parts - {"nvvm", "crt", *tools}]:
+        raise NotOfferedError(f"CUDA {release} has no wheel of {refused[0]} for {platform}")
+    packages = elsewhere(tools, release, platform) if tools else []
+    if tools and not packages:
+        wheels.update({DISASSEMBLERS[part]: f"=={_FIRST_DISASSEMBLERS}.*" for part in tools})
+        lacking = " or ".join(tools)
+        index.job.say(f"CUDA {release} has no wheel of {lacking}; taking {_FIRST_DISASSEMBLERS}'s")
+    assembler = {
+        name: pin
+        for name, pin in contents.of(["nvcc", "nvvm"]).items()
+        if "cuda-nvcc" in name or "nvvm" in name
+    }
+    if not assembler:
+        raise NotOfferedError(f"CUDA {release} has no wheel of ptxas for {platform}")
+    whole = {*wheels, *(assembler if release < (13,) and parts & {"nvvm", "crt"} else ())}
+    only = {name: () if name in whole else _ASSEMBLER_FILES for name in {**assembler, **wheels}}
+    wanted = [name + pin for name, pin in {**assembler, **wheels}.items() if name not in here]
+    found = index.find(sorted(wanted), platform) if wanted else []
+    packages += [each._replace(only=only[each.name]) for each in found]
+    if METAPACKAGE not in here:
+        packages.append(contents.package)
+    parts = parts if release >= (13,) else parts - {"nvcc"}
+    return Selection(release, WHEEL, parts, tuple(packages))
+
+
+def check_origin(index: Index, selection: Selection, platform: str) -> None:
+    """A lock may come from anyone, and must not bring in a stranger's programs."""
+    wheels = [each for each in selection.packages if each.source == WHEEL]
+    allowed = {METAPACKAGE, *DISASSEMBLERS.values()}
+    for package in (each for each in wheels if each.name == METAPACKAGE):
+        allowed |= Contents(index, package, platform).names
+    if strangers := [each.name for each in wheels if each.name not in allowed]:
+        raise InstallError(
+            f"the lock names {strangers[0]}, which is no part of CUDA {selection.release}\n"
+            "Fix: cudaup lock --upgrade"
+        )
