@@ -7,6 +7,7 @@ compared take turns, so that the machine's load touches all alike.
 """
 
 import os
+import resource
 import shutil
 import statistics
 import subprocess
@@ -22,7 +23,7 @@ sys.path.insert(0, str(ROOT / "tests"))
 from support import toolchains  # noqa: E402
 
 SAXPY = [str(ROOT / "examples/saxpy.cu")]
-LINKED = [str(ROOT / f"tests/programs/linked/{name}.cu") for name in ("scale", "shift", "square")]
+LINKED = [str(ROOT / f"tests/programs/linked/{name}.cu") for name in ("scale", "shift")]
 CUDAUP = str(Path(sys.executable).with_name("cudaup"))
 # Sources, kind, and bare nvcc's flags for the same. The cubin is about the least that nvcc can do.
 CASES = (
@@ -32,23 +33,30 @@ CASES = (
 )
 
 
+def clocks():
+    """Elapsed time, and the processor time of this process and its children."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.perf_counter(), time.process_time() + children.ru_utime + children.ru_stime
+
+
 def compare(reference, others, rounds):
     """`others` maps a title to an action and the target for its time over the reference's."""
     actions = [reference, *(action for action, _ in others.values())]
     times = [[] for _ in actions]
     for turn in range(-1, rounds):  # the first warms up
         for number in sorted(range(len(actions)), reverse=turn % 2 == 1):
-            start = time.perf_counter()
+            start = clocks()
             actions[number]()
             if turn >= 0:
-                times[number].append(time.perf_counter() - start)
+                times[number].append([b - a for a, b in zip(start, clocks(), strict=True)])
     for (title, (_, target)), ours in zip(others.items(), times[1:], strict=True):
-        ratios = [a / b for a, b in zip(ours, times[0], strict=True)]
-        low, middle, high = statistics.quantiles(ratios)
-        medians = " / ".join(
-            f"{statistics.median(each) * 1000:.0f} ms" for each in (ours, times[0])
-        )
-        print(f"  {title}: {medians} = {middle:.3f} ({low:.3f} to {high:.3f}); target {target}")
+        figures = []
+        for clock, name in enumerate(("elapsed", "processor")):
+            ratios = [a[clock] / b[clock] for a, b in zip(ours, times[0], strict=True)]
+            low, middle, high = statistics.quantiles(ratios)
+            bare = statistics.median(each[clock] for each in times[0])
+            figures.append(f"{name} {middle:.3f} ({low:.3f} to {high:.3f}) of {bare:.2f} s")
+        print(f"  {title}: {', '.join(figures)}; target {target}")
 
 
 def builds(sources, kind, flags, home, rounds):
@@ -93,7 +101,7 @@ def idle_plugin(home, rounds):
     compare(lambda: pytest("-p", "no:cudaup"), {"idle plugin": (pytest, 1.03)}, rounds)
 
 
-def main(rounds=8):
+def main(rounds=7):
     home = Path(tempfile.mkdtemp())
     # Compiled modules, as after any install, for both sides of each comparison.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
