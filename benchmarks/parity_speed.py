@@ -19,6 +19,7 @@ import time
 from pathlib import Path
 
 import cudaup
+from cudaup.parity.functions import all_functions
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 sys.path.insert(0, str(Path(cudaup.__file__).parent / "parity/scripts"))
@@ -96,7 +97,24 @@ def sweep():
 
     for name in ("asin", "erf", "exp", "sin", "lgamma"):
         measure(name, "triton")
-        measure(name, "inductor")
+    measure("asin", "inductor")
+
+    times = {}
+    for function in all_functions():
+        if function.triton and (function.dtype, function.arity) == ("float32", 1):
+            comparison = tuned.Comparison({**function._asdict(), "compilers": ["triton"]})
+            comparison.prepare()
+            comparison.run()
+            times[function.name] = comparison.results["triton"]["seconds"]
+    summarise("triton", times)
+
+
+def summarise(compilers, times):
+    slow = ", ".join(f"{name} {time:.3f}" for name, time in times.items() if time > 0.05)
+    print(
+        f"one sweep for {compilers}, {len(times)} functions: median "
+        f"{statistics.median(times.values()):.3f} s; over 0.05 s: {slow or 'none'}"
+    )
 
 
 def whole(output):
@@ -119,11 +137,7 @@ def whole(output):
             if list(results := each["with_exact"]) == compilers
             if results["inductor"]["inputs"] == 2**32
         }
-        slowest = max(times, key=times.get)
-        print(
-            f"one sweep for {' and '.join(compilers)}, {len(times)} functions: median "
-            f"{statistics.median(times.values()):.3f} s; {slowest} {times[slowest]:.3f} s"
-        )
+        summarise(" and ".join(compilers), times)
 
 
 def kernels():

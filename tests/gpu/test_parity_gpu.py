@@ -71,7 +71,7 @@ def test_the_sweep_finds_planted_faults(report):
 
 
 def test_parity_names_each_cause(report):
-    found = report(*CUDAUP, "parity", "--json", "-f", "asinf,expf,powf,sqrtf,fabs", status=1)
+    found = report(*CUDAUP, "parity", "--json", "-f", "asinf,exp2f,powf,sqrtf,fabs", status=1)
     by_name = {each["name"]: each for each in found["functions"]}
 
     def causes(name, setting, compiler):
@@ -79,12 +79,15 @@ def test_parity_names_each_cause(report):
 
     for compiler in ("triton", "inductor"):
         assert "libdevice" in causes("asinf", "without_exact", compiler)
-        assert causes("expf", "without_exact", compiler) == ["ftz"]
+        assert causes("exp2f", "without_exact", compiler) == ["ftz"]
         assert "fusion" in causes("powf", "without_exact", compiler)
-        for name in ("asinf", "expf", "powf", "fabs"):
+        for name in ("asinf", "exp2f", "powf", "fabs"):
             assert by_name[name]["with_exact"][compiler]["differing"] == 0
     assert causes("sqrtf", "with_exact", "triton") == ["approximate-instruction"]
     assert by_name["fabs"]["status"] == "same"
+    for each in report(*CUDAUP, "parity", "--json", "--static", status=1)["functions"]:
+        if each["status"] == "same" and each["name"] in by_name:
+            assert "libdevice" not in causes(each["name"], "without_exact", "triton")
     asin = by_name["asinf"]["without_exact"]["triton"]
     assert asin["inputs"] == 2**32
     assert (

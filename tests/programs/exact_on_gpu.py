@@ -16,7 +16,7 @@ from triton.backends.nvidia.compiler import CUDABackend
 
 
 def function(base, exponent, tiny):
-    return torch.pow(base, exponent), torch.exp(tiny), base / exponent
+    return torch.pow(base, exponent), torch.sin(tiny), base / exponent
 
 
 def bits(tensors):
@@ -34,8 +34,8 @@ if config.compile_threads > 1:
     AsyncCompile.warm_pool()
     AsyncCompile.use_process_pool()
     AsyncCompile.wait_pool_ready()
-# exp(-100) is subnormal, so FTZ shows in it.
-inputs = torch.tensor([[0.9, 0.9], [3, 100], [-100, -90]], device="cuda")
+# The last row is subnormal, so FTZ shows in it.
+inputs = torch.tensor([[0.9, 0.9], [3, 100], [1e-40, -1e-42]], device="cuda")
 compiled = torch.compile(function)(*inputs.clone())
 report = {"compiled": bits(compiled), "eager": bits(function(*inputs))}
 print(json.dumps({**report, "assembled_here": bool(assembled)}))

@@ -26,10 +26,7 @@ def planted(faults):
 
 
 def swept(faults):
-    found = sweep.sweep(
-        sweep.first_chunk(), torch.abs, "abs", planted(faults), 2**32 // sweep.CHUNK
-    )
-    assert found["triton"][0] == 0
+    found = sweep.sweep(sweep.first_chunk(), torch.abs, "", planted(faults), 2**32 // sweep.CHUNK)
     count, distance, [example] = found["inductor"]
     return [count, distance, samples.in_hex(example) if count else None]
 

@@ -109,8 +109,8 @@ def _statically(
         if candidates.spec and not candidates.named:
             raise RefusedError(about_missing(scene, candidates, []))
         pair.append(sides.of_reference(scene, find_reference(scene, candidates)))
-    library, verdicts = compare_statically(scene, pair, signatures())
-    verdicts = [each for each in verdicts if each.name in names]
+    functions = {name: each for name, each in signatures().items() if name in names}
+    library, verdicts = compare_statically(scene, pair, functions)
     if args.json:
         print_report(
             mode="static",

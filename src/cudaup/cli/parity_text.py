@@ -49,7 +49,8 @@ def gpu_text(report: Mapping[str, Any], libdevices: Mapping[str, str]) -> str:
     lines += _listed("same either way", [name for name, each in rows.items() if not each])
     lines += ["", "Inputs: all 2^32 for unary float32 functions; for the rest, 2^22 samples."]
     for setting, word in _SETTINGS.items():
-        lines.append(f"{word.capitalize()} --exact: {_summary(report['functions'], setting)}")
+        summary = f"{word.capitalize()} --exact: {_summary(report['functions'], setting)}"
+        lines += textwrap.wrap(summary, 80, subsequent_indent="  ")
     return "\n".join(lines)
 
 

@@ -16,6 +16,7 @@ _FUNCTION = re.compile(
     r"^(?:\.visible |\.weak )?\.func\s*(?:\([^)]*\))?\s*([\w$]+)[^;{]*\{$.*?^\}$", re.M | re.S
 )
 _TABLE = re.compile(r"^(?:\.\w+ )*\.(?:global|const) [^;=\[]*?([\w$]+)\s*(?:[\[=][^;]*)?;", re.M)
+_EXTERNAL = re.compile(r"^\.extern (?:\.\w+\s+|\d+\s+|\([^)]*\)\s*)*([\w$]+)", re.M)
 # What libNVVM numbers through the whole module, so that it depends on other functions.
 _NUMBERED = re.compile(r"(BB|__local_depot)\d+")
 _WORD = re.compile(r"(?<![\w$%.])[A-Za-z_$][\w$]*")
@@ -43,8 +44,7 @@ def digests(ptx: str) -> dict[str, str]:
         for pattern in (_FUNCTION, _TABLE)
         for found in pattern.finditer(ptx)
     }
-    declared = re.findall(r"^\.extern [^;]*;", ptx, re.M)
-    undefined = {word for text in declared for word in _WORD.findall(text)}
+    undefined = set(_EXTERNAL.findall(ptx))
     found = {}
     for caller in (name for name in definitions if name.startswith(_CALLER)):
         reached = [caller]

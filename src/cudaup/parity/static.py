@@ -54,31 +54,39 @@ def compare_statically(
     scene: Scene, sides: Sequence[Side], functions: Mapping[str, Signature]
 ) -> tuple[Component, list[Verdict]]:
     """The verdicts, and the libNVVM that gave them: the first that accepts both files."""
-    source, refusals = fingerprints.calling_module(functions), []
+    refusals = []
     for library in _libraries(scene, sides):
-        jobs = [[Job(side, each) for each in _options(scene, library)] for side in sides]
         try:
-            done = _Compiler(scene, library, source).digests([*jobs[0], *jobs[1]])
+            return library, _verdicts(scene, library, sides, functions)
         except _RefusalError as refusal:
             refusals.append(f"  {library} at {library.path} {refusal}")
-            continue
-        compiled = [[done[job] for job in each] for each in jobs]
-        for side, digests in zip(sides, compiled, strict=True):
-            if not any(digests):
-                raise BadInputError(f"{side.path} is not libdevice: it has none of its functions")
-        return library, [_verdict(name, sides, compiled) for name in functions]
     newest = max((side.version.series for side in sides if side.version), default=13)
     problem = "no libNVVM here accepts both files" if refusals else "no libNVVM is here"
     damaged = "if a file is damaged, fetch it again; otherwise " * bool(refusals)
     raise RefusedError("\n".join([problem, *refusals, f"Fix: {damaged}cudaup install {newest}"]))
 
 
-def _verdict(name: str, sides: Sequence[Side], compiled: list[list[Digests]]) -> Verdict:
-    found = [[digests.get(name) for digests in each] for each in compiled]
-    for side, digests in zip(sides, found, strict=True):
-        if None in digests:
-            return Verdict(name, "may-differ", f"{side.path} does not define all of it")
-    return Verdict(name, "same" if found[0] == found[1] else "may-differ")
+def _verdicts(
+    scene: Scene, library: Component, sides: Sequence[Side], functions: Mapping[str, Signature]
+) -> list[Verdict]:
+    first, *others = _options(scene, library)
+    flagged: dict[str, Verdict] = {}
+    # The first mode settles most of the large functions, which the others then need not compile.
+    for modes in ([first], others):
+        open_yet = {name: each for name, each in functions.items() if name not in flagged}
+        compiler = _Compiler(scene, library, fingerprints.calling_module(open_yet))
+        done = compiler.digests([Job(side, options) for options in modes for side in sides])
+        for job, digests in done.items():
+            if not digests and len(open_yet) == len(functions):
+                path = job.side.path
+                raise BadInputError(f"{path} is not libdevice: it has none of its functions")
+            for name in open_yet:
+                if name not in digests:
+                    problem = f"{job.side.path} does not define all of it"
+                    flagged[name] = Verdict(name, "may-differ", problem)
+                elif digests[name] != done[job._replace(side=sides[0])].get(name):
+                    flagged.setdefault(name, Verdict(name, "may-differ"))
+    return [flagged.get(name, Verdict(name, "same")) for name in functions]
 
 
 def _libraries(scene: Scene, sides: Sequence[Side]) -> list[Component]:

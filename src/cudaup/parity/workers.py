@@ -14,7 +14,7 @@ from cudaup.model.edits import Environ
 from cudaup.parity.functions import Function
 
 SCRIPTS = os.path.join(os.path.dirname(os.path.abspath(__file__)), "scripts")
-# Each holds a CUDA context and three chunks. Four stay within 4 GB of GPU memory.
+# Each holds a CUDA context and a chunk or two. Four stay within 4 GB of GPU memory.
 AT_ONCE = min(4, os.cpu_count() or 1)
 _PREFIX = "cudaup:{"
 

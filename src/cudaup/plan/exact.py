@@ -20,9 +20,8 @@ from cudaup.plan.reference import find_reference
 STARTUP = os.path.join(os.path.dirname(os.path.abspath(triton.__file__)), "startup")
 
 _APPROXIMATIONS = (
-    "--exact cannot switch the approximate instructions in hand-written Triton kernels: for "
-    "tl.exp, tl.sqrt and `/`, write libdevice.exp, tl.sqrt_rn and tl.div_rn. "
-    "`cudaup parity` shows what still differs"
+    "--exact cannot switch approximate instructions. In Triton kernels, write libdevice.exp, "
+    "tl.sqrt_rn and tl.div_rn for tl.exp, tl.sqrt and `/`; `cudaup parity` shows what still differs"
 )
 _FTZ_IN_CODE = (
     "call cudaup.activate(exact=True) first; or with Triton 3.6 or newer, pass "

@@ -21,14 +21,14 @@ def in_hex(value: Any) -> str:
 
 
 @cache
-def inputs_for(dtype: Any, arity: int, device: Any) -> tuple[Any, ...]:
+def inputs_for(dtype: Any, arity: int) -> tuple[Any, ...]:
     """Each combination of edge cases, then seeded samples. The CPU draws them, for every GPU."""
     generator = torch.Generator().manual_seed(_SEED)
     combinations = torch.meshgrid([_edges(dtype)] * arity, indexing="ij")
     columns = []
     for place, edges in enumerate(combinations):
         drawn = _drawn(dtype, generator, is_exponent=place == 1)
-        columns.append(torch.cat([edges.flatten(), drawn[edges.numel() :]]).to(device))
+        columns.append(torch.cat([edges.flatten(), drawn[edges.numel() :]]))
     return tuple(columns)
 
 

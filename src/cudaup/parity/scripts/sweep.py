@@ -55,9 +55,9 @@ def sweep(
 ) -> dict[str, Found]:
     """Judge `chunks` chunks, from the one in `inputs` on. A blank `name` leaves Triton out."""
     tallies = torch.zeros(kernels.SLOTS, 2, 2, dtype=torch.int64, device="cuda")
-    launch = kernels.compare_chunk[(CHUNK // kernels.BLOCK,)]
+    launch = kernels.compare_chunk[(len(inputs) // kernels.BLOCK,)]
     fixed = (tallies, name, bool(inductor), kernels.BLOCK, kernels.SLOTS)
-    for first in range(-(2**31), chunks * CHUNK - 2**31, CHUNK):
+    for first in range(-(2**31), chunks * len(inputs) - 2**31, len(inputs)):
         expected = eager(inputs)
         launch(first, inputs, expected, inductor(inputs) if inductor else expected, *fixed)
         del expected  # so that the next chunk gets the same memory
@@ -73,7 +73,7 @@ def sweep(
 
 
 class Comparison:
-    """One function. Preparing compiles it, so that `run` is time on the GPU alone."""
+    """One function. `prepare` compiles it in little memory, so that `run` is all GPU time."""
 
     def __init__(self, function: dict[str, Any]) -> None:
         self.function = function
@@ -81,15 +81,16 @@ class Comparison:
         dtype = getattr(torch, function["dtype"])
         self.exhaustive = function["arity"] == 1 and dtype == torch.float32
         self.inputs = (
-            (first_chunk(),)
+            [first_chunk()]
             if self.exhaustive
-            else samples.inputs_for(dtype, function["arity"], "cuda")
+            else [each.cuda() for each in samples.inputs_for(dtype, function["arity"])]
         )
         self.compiled: dict[str, Operation] = {}
         self.results: dict[str, dict[str, Any]] = {}
 
     def prepare(self) -> None:
-        self.eager(*self.inputs)
+        few = [each[: kernels.BLOCK].clone() for each in self.inputs]
+        self.eager(*few)
         for compiler in self.function["compilers"]:
             try:
                 if compiler == "inductor":
@@ -97,18 +98,20 @@ class Comparison:
                     operation(*self.inputs)
                 else:
                     operation = with_triton(self.function["triton"])
-                    operation(*(each[: kernels.BLOCK] for each in self.inputs))
+                    operation(*few)
                 self.compiled[compiler] = operation
             except Exception as error:
                 self.results[compiler] = {"problem": described(error)}
         if self.exhaustive and self.compiled:
-            self._sweep(1)
-            self.inputs[0].copy_(first_chunk())
-        torch.cuda.synchronize()
+            self._sweep(few[0], 1, torch.clone if "inductor" in self.compiled else None)
+        torch.cuda.empty_cache()
 
     def run(self) -> None:
         start = time.perf_counter()
-        found = self._sweep(2**32 // CHUNK) if self.exhaustive else self._sample()
+        if self.exhaustive:
+            found = self._sweep(self.inputs[0], 2**32 // CHUNK, self.compiled.get("inductor"))
+        else:
+            found = self._sample()
         seconds = time.perf_counter() - start
         for compiler, operation in self.compiled.items():
             count, distance, worst = found[compiler]
@@ -120,26 +123,25 @@ class Comparison:
                 "seconds": round(seconds, 5),
             }
 
-    def _sweep(self, chunks: int) -> dict[str, Found]:
+    def _sweep(self, inputs: Any, chunks: int, inductor: Operation | None) -> dict[str, Found]:
         name = self.function["triton"] if "triton" in self.compiled else ""
-        return sweep(self.inputs[0], self.eager, name, self.compiled.get("inductor"), chunks)
+        return sweep(inputs, self.eager, name, inductor, chunks)
 
     def _sample(self) -> dict[str, Found]:
         expected, found = self.eager(*self.inputs), {}
         for compiler, operation in self.compiled.items():
             count, distance, place = samples.compare(expected, operation(*self.inputs))
-            found[compiler] = (count, distance, [each[place] for each in self.inputs])
+            found[compiler] = (count, distance, [each[place].cpu() for each in self.inputs])
         return found
 
     def _example(self, operation: Operation, worst: list[Any]) -> dict[str, Any]:
         # The compiled function takes only the shape that it was compiled for.
-        filled = self.inputs if self.exhaustive else [each.clone() for each in self.inputs]
-        for tensor, value in zip(filled, worst, strict=True):
+        for tensor, value in zip(self.inputs, worst, strict=True):
             samples.bits_of(tensor)[:1].fill_(int(samples.bits_of(value)))
         return {
             "inputs": [samples.in_hex(value) for value in worst],
-            "eager": samples.in_hex(self.eager(*filled)[0]),
-            "compiled": samples.in_hex(operation(*filled)[0]),
+            "eager": samples.in_hex(self.eager(*self.inputs)[0]),
+            "compiled": samples.in_hex(operation(*self.inputs)[0]),
         }
 
 
@@ -155,9 +157,11 @@ def compare(function: dict[str, Any], turn: FileLock) -> dict[str, dict[str, Any
     try:
         comparison = Comparison(function)
         comparison.prepare()
-        if comparison.compiled:
-            with turn:  # processes that share a GPU slow each other down
+        with turn:  # so that one process at a time has the GPU, and most of the memory
+            if comparison.compiled:
                 comparison.run()
+            comparison.inputs.clear()
+            torch.cuda.empty_cache()
     except Exception as error:
         return {compiler: {"problem": described(error)} for compiler in function["compilers"]}
     return comparison.results
