@@ -50,7 +50,7 @@ def ordinary():
 
 
 def never_repeating():
-    """As a server that logs its prompts: no stretch of it can be skipped as a repeat."""
+    """As a server that logs its prompts: each line ends in random text."""
     pick = random.Random(0)
     return "".join(
         f"{line} {''.join(pick.choices('ghijklmnop', k=8))}\n"

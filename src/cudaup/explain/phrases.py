@@ -6,8 +6,10 @@ bytes. So it does not matter where a line was wrapped, or how a platform quotes 
 """
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable
 from functools import cache, cached_property
+from itertools import accumulate
 from typing import cast
 
 import re2  # type: ignore[import-untyped]
@@ -55,7 +57,8 @@ _HOLES = {
     "library": rf"(?P<name>{LIBRARY})",
 }
 _TOKEN = re.compile(r"(<[^<>]*\|[^<>]*>|\{\w+\})")
-_LONG_HOLE = re.compile(r"\{gap\}")
+_CLUE_TOKEN = re.compile(r"<[^<>]*\|[^<>]*>|\{\w+\}|\w+|\S")
+_CLUE_LETTERS = 24
 _SIEVE_MEMORY, _PHRASE_MEMORY = 28 << 20, 2 << 20
 
 
@@ -77,6 +80,7 @@ def compiled(expression: str) -> re.Pattern[bytes]:
     return cast("re.Pattern[bytes]", re2.compile(expression.encode(), _options(_PHRASE_MEMORY)))
 
 
+@cache
 def _expression(text: str) -> str:
     """The phrase as a regular expression for squeezed text."""
     parts = []
@@ -92,20 +96,36 @@ def _expression(text: str) -> str:
 
 def _fewest_letters(text: str) -> int:
     """The literal bytes in a phrase's shortest reading: the more, the rarer it is."""
-    return sum(
-        min(map(_fewest_letters, part[1:-1].split("|")))
-        if index % 2
-        else len(squeezed(part.encode()))
-        for index, part in enumerate(_TOKEN.split(text))
-        if not part.startswith("{")
+    return sum(map(_letters, _TOKEN.split(text)))
+
+
+@cache
+def _letters(token: str) -> int:
+    if not _TOKEN.match(token):
+        return len(squeezed(token.encode()))
+    return 0 if token.startswith("{") else min(map(_fewest_letters, token[1:-1].split("|")))
+
+
+def _clue(text: str) -> str:
+    """The simplest stretch of a phrase that is still rare, as a regular expression.
+
+    The sieve's speed depends on its states fitting in the processor's cache, and each letter,
+    alternative and counted hole adds some.
+    """
+    tokens = _CLUE_TOKEN.findall(max(text.split("{gap}"), key=_fewest_letters))
+    expressions = [_expression(token) for token in tokens]
+    letters = [0, *accumulate(map(_letters, tokens))]
+    ends = (bisect_left(letters, before + _CLUE_LETTERS) for before in letters)
+    stretches = (
+        "".join(expressions[start:end]) for start, end in enumerate(ends) if end < len(letters)
     )
+    return min(stretches, key=len, default="".join(expressions))
 
 
 class Phrase:
     def __init__(self, text: str) -> None:
         self._text = text.strip()
-        # Counting out a long hole would multiply the sieve's states, so it gets one part alone.
-        self.clue = _expression(max(_LONG_HOLE.split(self._text), key=_fewest_letters))
+        self.clue = _clue(self._text)
 
     @cached_property
     def expression(self) -> str:

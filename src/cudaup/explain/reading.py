@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import sys
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
@@ -29,7 +30,8 @@ _PREFIXES = (
     rb"> ",
     rb"\xe2\x94\x82",  # the edge of a box
 )
-_PREFIX = rb"(?: {0,12}(?:%b)){1,8}" % b"|".join(_PREFIXES)
+_POSSESSIVE = b"+" if sys.version_info >= (3, 11) else b""  # the same matches in half the time
+_PREFIX = rb"(?: {0,12}%b(?:%b)){1,8}" % (_POSSESSIVE, b"|".join(_PREFIXES))
 _PREFIXED_LINE = re.compile(rb"\n(?!\n)" + _PREFIX)
 # `re` pays for each line, and RE2 for each match, so RE2 rules out the pieces that have no prefix.
 _MAY_BE_PREFIXED = compiled(r"\n {0,12}[\[(\dEI#>\xe2]")

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache
 from itertools import chain
 from os import fsdecode
@@ -34,24 +35,37 @@ def scan(blocks: Iterable[Block], signs: tuple[Sign, ...]) -> list[Sighting]:
     sign_of = _indexed(signs)
     allowance = _Allowance()
     kept: dict[Sign, _Kept] = defaultdict(dict)
-    for count, block in enumerate(blocks, 1):
-        page = _Page(block)
-        if count % _BLOCKS_PER_RAISE == 0:
-            allowance.grow()
-        sieve = _sieve(signs, frozenset() if block.is_last else allowance.out_of_looks())
+    for page, present in _sifted(blocks, signs, allowance):
+        is_last = page.block.is_last
         settled = {sign for sign in kept if sign.fact}  # only a fact's first sighting is used
-        for phrase in sieve.present(page.text):
+        for phrase in present:
             sign = sign_of[phrase]
             if sign in settled:
                 continue
             looks = page.looks(phrase, sign)
             # The end is where a log most often says why it ended, so nothing limits its search.
-            for new in filter(None, looks if block.is_last else allowance.limited(phrase, looks)):
-                _keep(kept[sign], new, block.is_last)
+            for new in filter(None, looks if is_last else allowance.limited(phrase, looks)):
+                _keep(kept[sign], new, is_last)
                 if sign.fact:
                     break
     sightings = chain.from_iterable(each.values() for each in kept.values())
     return sorted(sightings, key=lambda each: each.line)
+
+
+def _sifted(
+    blocks: Iterable[Block], signs: tuple[Sign, ...], allowance: "_Allowance"
+) -> Iterator[tuple["_Page", list[Phrase]]]:
+    """Each page with the phrases it may hold. RE2 sifts one page while Python reads the next."""
+    with ThreadPoolExecutor(1) as second_core:
+        pages = map(_Page, blocks)
+        page = next(pages, None)
+        while page:
+            allowance.grow()
+            sieve = _sieve(signs, frozenset() if page.block.is_last else allowance.out_of_looks())
+            present = second_core.submit(sieve.present, page.text)
+            following = next(pages, None)
+            yield page, present.result()
+            page = following
 
 
 def _keep(kept: _Kept, new: Sighting, is_last: bool) -> None:
@@ -65,11 +79,16 @@ class _Allowance:
     """Each phrase has a few looks of its own. Past those it draws on a store that all share."""
 
     def __init__(self) -> None:
+        self._blocks = 0
         self._shared = _FIRST_SHARED_LOOKS
         self._taken: Counter[Phrase] = Counter()
         self._spent: frozenset[Phrase] = frozenset()
 
     def grow(self) -> None:
+        """Called once for each block."""
+        self._blocks += 1
+        if self._blocks % _BLOCKS_PER_RAISE:
+            return
         self._shared += _RAISE
         # Only now, since each new set needs a new sieve.
         self._spent = frozenset(each for each in self._taken if not self._has_own(each))
@@ -104,7 +123,7 @@ class _Page:
     """A block's squeezed text, and the way back from it to the block's lines."""
 
     def __init__(self, block: Block) -> None:
-        self._block = block
+        self.block = block
         self._milestones = [0]  # the squeezed length of the block up to each stride
         self._cursor = (0, block.first_line)
         self.text = squeezed(block.text)
@@ -114,8 +133,8 @@ class _Page:
     def looks(self, phrase: Phrase, sign: Sign) -> _Looks:
         """For each match a sighting, or None if it is a near miss."""
         if sign.verbatim:
-            for match in compiled(sign.verbatim).finditer(self._block.text, self._block.start):
-                if match.start() < self._block.end:
+            for match in compiled(sign.verbatim).finditer(self.block.text, self.block.start):
+                if match.start() < self.block.end:
                     yield self._sighting(*match.span(), {}, sign)
             return
         for match in compiled(phrase.expression).finditer(self.text, self._start):
@@ -128,7 +147,7 @@ class _Page:
     def _sighting(
         self, start: int, end: int, values: dict[str, str], sign: Sign
     ) -> Sighting | None:
-        text = self._block.text
+        text = self.block.text
         lines = _lines_around(text, start, end)
         evidence = " ".join(lines)
         line = evidence.lower()
@@ -154,22 +173,22 @@ class _Page:
 
     def _line(self, place: int) -> int:
         """Counts on from the last place asked for, since a phrase's matches come in order."""
-        known, line = self._cursor if self._cursor[0] <= place else (0, self._block.first_line)
-        self._cursor = (place, line + self._block.text.count(b"\n", known, place))
+        known, line = self._cursor if self._cursor[0] <= place else (0, self.block.first_line)
+        self._cursor = (place, line + self.block.text.count(b"\n", known, place))
         return self._cursor[1]
 
     def _place(self, offset: int) -> int:
         """Where in the block the squeezed text's byte at `offset` came from."""
         while self._milestones[-1] <= offset:
             start = (len(self._milestones) - 1) * _STRIDE
-            stride_text = squeezed(self._block.text[start : start + _STRIDE])
+            stride_text = squeezed(self.block.text[start : start + _STRIDE])
             self._milestones.append(self._milestones[-1] + len(stride_text))
         stride = bisect_right(self._milestones, offset) - 1
         start = stride * _STRIDE
         return start + bisect_right(
             range(1, _STRIDE + 1),
             offset - self._milestones[stride],
-            key=lambda length: len(squeezed(self._block.text[start : start + length])),
+            key=lambda length: len(squeezed(self.block.text[start : start + length])),
         )
 
 

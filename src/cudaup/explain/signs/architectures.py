@@ -115,7 +115,8 @@ SIGNS = (
     Sign(
         """
         ptxas does not support CC {capability}
-        ptxas too old. Falling back to the driver
+        ptxas too old. Falling back
+        failed to get PTX kernel {word} from module: CUDA_ERROR_NOT_FOUND
         """,
         _rejected,
         Strength.SUSPECT,

@@ -59,8 +59,8 @@ def _read(seen: Sighting, facts: Facts) -> Odds:
 SIGNS = (
     Sign(
         "<not found|not be|not set|not installed|missing|unavailable|not find|n't find"
-        "|to find|locate|not load|to load|not provide|failed checking|No C|No host|No nvcc"
-        "|No MSVC|No gcc|No g++"
+        "|to find|locate|not load|to load|not provide|failed checking|No host|No nvcc"
+        "|No C compiler|No C++|No CUDA|No MSVC|No gcc|No g++"
         "|match|!=|compatible|inconsistent|requir|minimum|at least|too old|below|older than"
         "|upgrade|support>",
         _read,

@@ -31,6 +31,7 @@ SIGNS = (
         unsupported <|Grace |HOS >clang version!
         unsupported GNU version
         unsupported <Intel ICX compiler|ICC configuration|xlC version|pgc++ configuration>
+        nvcc fatal: Unsupported {word} compiler
         of the host compiler ({gap}) is not supported
         is greater than the maximum required version by CUDA
         -allow-unsupported-compiler can be used to override this version check

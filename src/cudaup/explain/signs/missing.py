@@ -192,6 +192,7 @@ SIGNS = (
         Missing libdevice file
         Path to libdevice library not specified
         <Could not|Cannot|Unable to|Failed to> <find|open|locate> libdevice<.10.bc| in| path>
+        <Could not|Cannot|Unable to|Failed to> find CUDA libdevice
         libdevice.10.bc<: No such file| not found| does not exist>
         """,
         {"libdevice-not-found": 0.93},

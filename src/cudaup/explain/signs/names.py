@@ -66,7 +66,7 @@ _UNLINKED_NAME = re.compile(
 def _undeclared(names: str) -> str:
     """As nvcc, gcc, clang and MSVC say it."""
     return f"""
-        error: identifier {names} is undefined
+        <error:|E0020> identifier {names} is undefined
         error: <::|>{names} <was not declared|has not been declared|does not name a type>
         error: {names} undeclared (first use
         error: <use of undeclared identifier|unknown type name> {names}

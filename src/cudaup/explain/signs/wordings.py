@@ -91,6 +91,7 @@ _FLOORS = f"""
     minimum <required|supported|> {_RELEASE} <required|supported|> <is|:> {{needed}}
     {_RELEASE} <(|>{{found}}<)|> is <too old|too low|no longer supported>
     {_RELEASE} <(|>{{found}}<)|> is <less|lower|older> than <the |><minimum|required>
+    {_RELEASE} {{found}} is not <compatible|supported>{{gap}}<Required|Minimum> version: {{needed}}
     requires tileiras {{needed}} or later. Current version is {{found}}
     Could NOT find CUDA<Toolkit|>: Found unsuitable version {{found}}{{gap}}at least {{needed}}
 """
@@ -162,6 +163,7 @@ SIGNS = (
         <Unsupported|Unknown|Unrecognized|Incompatible> CUDA <toolkit |>version<:|> <{{found}}|>
         {_RELEASE} <(|>{{found}}<)|> <is |><not supported|unsupported|not yet supported>
         <does not|doesn't|do not> <yet |>support CUDA <version |toolkit |>{{found}}
+        <install|use> CUDA {{gap}}<following|these> supported version
         No supported GPU compute capabilities found
         """,
         _unsupported,
