@@ -57,6 +57,13 @@ SIGNS = (
         line_has=r"identifier \W+_|namespace \S+ has no member|name followed by",
         verbatim=_CCCL_HEADER,
     ),
+    # A project's own copy of CUB or Thrust meets the toolkit's.
+    Sign(
+        "error: <function|class|variable> <cub|thrust>::{gap}has already been defined",
+        {"mixed-headers": 0.55, "toolkit-too-new": 0.4},
+        Strength.SUSPECT,
+        line_has=_CCCL_HEADER,
+    ),
     Sign(
         """
         <class|struct> <cudaDeviceProp|cudaFuncAttributes|cudaPointerAttributes>{word} has no member

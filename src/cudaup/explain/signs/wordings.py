@@ -33,7 +33,7 @@ _PARTS = (
     "<cuda_runtime.h|cuda_runtime_api.h|cuda.h|cublas_api.h|cublas_v2.h|nvrtc.h|libcudart|cudart"
     "|libcublas|cudadevrt|libcudadevrt|libcurand|libcusparse|libcufft|libcusolver|libcupti"
     "|cuobjdump|nvdisasm|fatbinary|nvlink|CUDA headers|CUDA include|CUDA runtime librar"
-    "|CUDA runtime API librar|nvToolsExt|libnvvm"
+    "|CUDA runtime API librar|nvToolsExt|libnvvm|CUDA_INCLUDE_DIRS|CUDA_CUDART_LIBRARY"
     "|CUDA library dir|CUDA library path|CUDA libraries|CUDA lib64>"
 )
 _RELEASE = "<CUDA|nvcc|ptxas|NVRTC> <toolkit|compiler|runtime|> <version|release|>"
