@@ -2,8 +2,10 @@ import os
 import sys
 import types
 import warnings
+from pathlib import Path
 
 import pytest
+from support.machine import write
 
 import cudaup
 
@@ -72,3 +74,25 @@ def test_it_is_never_too_late_to_change_nothing(here, monkeypatch):
     cudaup.activate(arch="sm_103")
     monkeypatch.setitem(sys.modules, "triton", types.ModuleType("triton"))
     assert cudaup.activate(arch="sm_103", strict=True).warnings == ()
+
+
+def test_the_three_classes_of_build_failure_are_distinct():
+    classes = (cudaup.NvccMissingError, cudaup.HostCompilerMissingError, cudaup.BuildError)
+    for each in classes:
+        assert [other for other in classes if issubclass(each, other)] == [each]
+        assert issubclass(each, cudaup.CudaupError)
+
+
+def test_pytest_does_not_warn_that_cudaup_was_imported_before_it(machine, tmp_path):
+    """It would for an installed copy, all of whose modules it wants to rewrite."""
+    site = tmp_path / "installed"
+    info = site / "copy-1.dist-info"
+    write(info / "METADATA", "Name: copy\nVersion: 1\n")
+    write(info / "entry_points.txt", "[pytest11]\ncudaup = cudaup.pytest_plugin\n")
+    write(info / "RECORD", "cudaup/__init__.py,,\n")
+    write(site / "cudaup/__init__.py", Path(cudaup.__file__).read_text())
+    write(site / "cudaup/pytest_plugin.py")
+    machine.set(PYTHONPATH=site)
+    code = "import cudaup, pytest; pytest.main([])"
+    result = machine.spawn("-c", code, program=[sys.executable], cwd=site)
+    assert "no tests ran" in result.stdout and "already imported" not in result.stdout
