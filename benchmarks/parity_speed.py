@@ -16,6 +16,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
+from operator import attrgetter
 from pathlib import Path
 
 import cudaup
@@ -107,6 +109,17 @@ def sweep():
             comparison.run()
             times[function.name] = comparison.results["triton"]["seconds"]
     summarise("triton", times)
+
+    def eager_alone(eager):
+        for first in range(-(2**31), 2**31, tuned.CHUNK):
+            eager((bits + first).view(torch.float32))
+        torch.cuda.synchronize()
+
+    bits = torch.arange(tuned.CHUNK, dtype=torch.int32, device="cuda")
+    overhead = min(seconds(partial(eager_alone, lambda _: None)) for _ in range(3))
+    for function in (each for each in all_functions() if times.get(each.name, 0) > 0.05):
+        alone = seconds(partial(eager_alone, attrgetter(function.eager)(torch))) - overhead
+        print(f"  of {function.name}, eager's own kernel takes {alone:.3f} s")
 
 
 def summarise(compilers, times):

@@ -257,7 +257,9 @@ def a_bad_build_is_in_use(machine):
     (machine.root / "toolkits/13.2.78/bin/tileiras").unlink()
     entry = machine.root / "home/.local/share/cudaup/toolkits/linux-x86_64/13.2.2"
     (machine.wheels("13.2.86", entry / "site") / "bin/tileiras").unlink()
-    write(entry / "cudaup-toolkit.json", '{"format": 1}')
+    manifest = '{"format": 1, "release": "13.2.2", "packages": {"cuda_toolkit": "13.2.2"}}'
+    write(entry / "cudaup-toolkit.json", manifest)
+    machine.set(PIP_NO_INDEX=1)
 
 
 @case("libdevice-mismatch", "info")
@@ -356,7 +358,7 @@ def test_a_pip_only_pytorch_is_healthy_unless_extensions_are_required(machine):
     machine.torch(cuda="13.0")
     assert findings(machine.doctor("--arch", "90")) == {}
     fix = findings(machine.doctor("--arch", "90", "--for", "torch"))["toolkit-not-found"]["fix"]
-    assert "cudaup install 13.0 && eval" in fix
+    assert "cudaup install 13.0 --with cublas,cusolver,cusparse && eval" in fix
 
 
 def test_with_no_target_it_says_what_it_could_not_judge(machine):
@@ -377,10 +379,16 @@ def test_missing_parts_are_named_with_their_packages(machine):
     machine.wheels("13.0.88", machine.site)
     machine.distribution("flashinfer_python", "0.7.8")
     machine.environ = machine.plan(arch="90", python=None, command=["python"]).environ()
-    parts, driver = [f for f in machine.doctor()["findings"] if f["code"] == "toolkit-incomplete"]
+    # The plan's overlay holds a stub for -lcuda.
+    [parts] = [f for f in machine.doctor()["findings"] if f["code"] == "toolkit-incomplete"]
     assert "lacks cublasLt.h, curand_kernel.h, nvrtc.h" in parts["message"]
     assert parts["fix"].endswith("pip install 'cuda-toolkit[cublas,curand,nvrtc]==13.0.*'")
-    assert "-lcuda" in driver["message"]
+
+
+def test_a_toolkit_with_no_stub_for_the_driver(machine):
+    healthy(machine)
+    machine.distribution("flashinfer_python", "0.7.8")
+    assert any("-lcuda" in each["message"] for each in machine.doctor()["findings"])
 
 
 def test_doctor_judges_a_plan_in_effect_and_undoes_nothing(machine):

@@ -134,6 +134,7 @@ def test_the_table(on_gpu):
     assert ["asinf", "both", "41,165,524", "2.1e+09", "0"] in rows
     assert ["tanf", "inductor", *["not", "compared"] * 2] in rows
     assert "  without: ftz, libdevice; 0x11111111" in text
+    assert "  either way: algorithm; 2 NaN on one side only; " in text
     assert "same either way (1)\n  expf\n" in text and "\x1b" not in text
     assert max(len(line) for line in text.splitlines() if "/" not in line) <= 80
 

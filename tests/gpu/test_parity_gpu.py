@@ -62,11 +62,12 @@ def test_activate_after_importing_torch(report, threads):
 
 def test_the_sweep_finds_planted_faults(report):
     assert report(sys.executable, PROGRAMS / "sweep_checks.py") == {
-        "none": [0, 0, None],
-        "ends": [4, None, "0x7fffffff"],
-        "largest": [3, 7, "0x3f800001"],
-        "across zero": [1, 2 * 0x3F800000 + 1, "0x3f800000"],
-        "another NaN": [0, 0, None],
+        "none": [0, 0, 0, None],
+        "ends": [4, 2, 1, "0x00000000"],
+        "largest": [3, 0, 7, "0x3f800001"],
+        "across zero": [1, 0, 2 * 0x3F800000 + 1, "0x3f800000"],
+        "a lone NaN": [1, 1, 0, "0x3f800000"],
+        "another NaN": [0, 0, 0, None],
     }
 
 

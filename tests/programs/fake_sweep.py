@@ -26,12 +26,8 @@ def result(name, compiler):
     }.get(name, 0)
     bits = "0x" + "1" * (16 if name == "pow" else 8)
     example = {"inputs": [bits, bits], "eager": bits, "compiled": bits} if count else None
-    return {
-        "inputs": 2**32,
-        "differing": count,
-        "max_ulp": 2**31 if count else 0,
-        "example": example,
-    }
+    counts = {"differing": count, "lone_nans": 2 * (name == "j0f"), "max_ulp": 2**31 * bool(count)}
+    return {"inputs": 2**32, **counts, "example": example}
 
 
 if mode == "no GPU":

@@ -27,8 +27,8 @@ def planted(faults):
 
 def swept(faults):
     found = sweep.sweep(sweep.first_chunk(), torch.abs, "", planted(faults), 2**32 // sweep.CHUNK)
-    count, distance, [example] = found["inductor"]
-    return [count, distance, samples.in_hex(example) if count else None]
+    count, nans, distance, [example] = found["inductor"]
+    return [count, nans, distance, samples.in_hex(example) if count else None]
 
 
 ONE, NAN = 0x3F800000, 0x7FC00000
@@ -37,6 +37,7 @@ CASES = {
     "ends": {-(2**31): 1, 2**31 - 1: 0, -1: 0, 0: 1},
     "largest": {ONE: ONE + 2, ONE + 1: ONE - 6, ONE - 2**31: ONE + 3},
     "across zero": {ONE: ONE - 2**31},
+    "a lone NaN": {ONE: NAN},
     "another NaN": {NAN: NAN + 1},
 }
 print(json.dumps({name: swept(faults) for name, faults in CASES.items()}))

@@ -39,6 +39,7 @@ PAIRS = {
     "zeros": ([0.0], [-0.0]),
     "opposite ends": ([inf], [-inf]),
     "a NaN against a number": ([1, nan], [2, 1]),
+    "only a lone NaN": ([1, 1], [1, nan]),
 }
 base, exponent = samples.inputs_for(torch.float32, 2)
 report = {

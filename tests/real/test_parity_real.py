@@ -118,11 +118,12 @@ def test_the_gpu_scripts_as_far_as_they_go_with_no_gpu(bench):
     report = bench.bare("python", program, functions).json
     assert report["sqrt"] == ["sqrt.approx.ftz.f32", "sqrt.rn.ftz.f32"]
     assert report["comparisons"] == {
-        "equal, with other NaNs": [0, 0, 0],
-        "the largest counts": [2, 3, 1],
-        "zeros": [1, 1, 0],
-        "opposite ends": [1, 2 * 0x7FF0000000000000 + 1, 0],
-        "a NaN against a number": [2, None, 1],
+        "equal, with other NaNs": [0, 0, 0, 0],
+        "the largest counts": [2, 0, 3, 1],
+        "zeros": [1, 0, 1, 0],
+        "opposite ends": [1, 0, 2 * 0x7FF0000000000000 + 1, 0],
+        "a NaN against a number": [2, 1, 2**52, 0],
+        "only a lone NaN": [1, 1, 0, 1],
     }
     assert report["has_known_powers"]
     assert "finds no GPU" in report["refusal"]

@@ -80,7 +80,7 @@ def _cells(result: Mapping[str, Any]) -> tuple[str, str]:
     if not result["differing"]:
         return "0", ""
     ulp = result["max_ulp"]
-    distance = "NaN" if ulp is None else f"{ulp:,}" if ulp < 10**7 else f"{ulp:.1e}"
+    distance = "NaN" if not ulp else f"{ulp:,}" if ulp < 10**7 else f"{ulp:.1e}"
     return f"{result['differing']:,}", distance
 
 
@@ -88,7 +88,8 @@ def _detail(result: Mapping[str, Any]) -> str:
     if not (example := result["example"]):
         return _safe(result["problem"] or "")
     causes, inputs = ", ".join(result["causes"]), ", ".join(example["inputs"])
-    return f"{causes}; {inputs} gives {example['compiled']}, eager {example['eager']}"
+    nans = f"{result['lone_nans']:,} NaN on one side only; " * bool(result["lone_nans"])
+    return f"{causes}; {nans}{inputs} gives {example['compiled']}, eager {example['eager']}"
 
 
 def _summary(entries: Sequence[Mapping[str, Any]], setting: str) -> str:

@@ -12,6 +12,7 @@ from cudaup.parity.workers import AT_ONCE, Batch, Result, Task, Workers
 
 PLAIN, EXACT = "without_exact", "with_exact"
 COMPILERS = ("triton", "inductor")
+_FIELDS = ("inputs", "differing", "lone_nans", "max_ulp", "example", "seconds", "problem")
 # A process takes as long to start as some twenty functions take to compile.
 _WORTH_A_PROCESS = 20
 
@@ -56,7 +57,8 @@ def _run(workers: Workers, batches: list[Batch], stage: str, progress: Progress)
     if not total:
         return
     progress.begin(stage, total)
-    share = max(total / AT_ONCE, _WORTH_A_PROCESS)
+    # Two shares for each worker, so that they end at about the same time.
+    share = max(total / AT_ONCE / 2, _WORTH_A_PROCESS)
     parts = []
     for batch in (each for each in batches if each.tasks):
         count = max(1, round(len(batch.tasks) / share))
@@ -124,5 +126,4 @@ def _entry(task: Task, workers: Workers, judged: str) -> dict[str, Any]:
 
 def _completed(result: Result, found: list[str]) -> Result:
     status = "may-differ" if "problem" in result else "differs" if result["differing"] else "same"
-    blank = dict.fromkeys(("inputs", "differing", "max_ulp", "example", "seconds", "problem"))
-    return {"status": status, **blank, **result, "causes": found}
+    return {"status": status, **dict.fromkeys(_FIELDS), **result, "causes": found}

@@ -14,8 +14,8 @@ from cudaup.model.edits import Environ
 from cudaup.parity.functions import Function
 
 SCRIPTS = os.path.join(os.path.dirname(os.path.abspath(__file__)), "scripts")
-# Each holds a CUDA context and a chunk or two. Four stay within 4 GB of GPU memory.
-AT_ONCE = min(4, os.cpu_count() or 1)
+# Each takes about 1 GB of GPU memory, most of it for its CUDA context. Four can pass 4 GB.
+AT_ONCE = min(3, os.cpu_count() or 1)
 _PREFIX = "cudaup:{"
 
 # What a worker found for one function and compiler. scripts/sweep.py fills it.

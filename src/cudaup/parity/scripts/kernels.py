@@ -11,7 +11,7 @@ from triton.backends import backends
 from triton.language.extra.cuda import libdevice
 
 BLOCK = 1024
-# Blocks spread their atomics over this many tallies.
+# Blocks spread their atomics over this many tallies, so that no count reaches 2^32.
 SLOTS = 128
 
 
@@ -43,17 +43,18 @@ def apply(first, second, results, name: tl.constexpr, arity: tl.constexpr, block
 
 @triton.jit
 def tally(bits, eager, compiled, slot):
-    """Add to slot[0] how many differ. Keep in slot[1] the largest of distance << 32 | ~input."""
+    """Add `lone NaNs << 32 | differing` to slot[0]. Keep the largest `distance << 32 | ~input`."""
     one, other = eager.to(tl.int32, bitcast=True), compiled.to(tl.int32, bitcast=True)
     wrong = (one != other) & ((eager == eager) | (compiled == compiled))
     count = tl.sum(wrong.to(tl.int32))
     if count > 0:
+        lone_nan = (eager == eager) != (compiled == compiled)
+        counts = (tl.sum(lone_nan.to(tl.int32)).to(tl.int64) << 32) + count
         one, other = one ^ ((one >> 31) & 0x7FFFFFFF), other ^ ((other >> 31) & 0x7FFFFFFF)
-        distance = tl.abs(one.to(tl.int64) - other.to(tl.int64))
-        distance = tl.where((eager == eager) & (compiled == compiled), distance, -1)
+        distance = tl.where(lone_nan, 0, tl.abs(one.to(tl.int64) - other.to(tl.int64)))
         key = (distance << 32) | (~bits).to(tl.uint32, bitcast=True).to(tl.int64)
         worst = tl.max(tl.where(wrong, key, 0).to(tl.uint64, bitcast=True))
-        tl.atomic_add(slot, count.to(tl.int64), sem="relaxed")
+        tl.atomic_add(slot, counts, sem="relaxed")
         tl.atomic_max((slot + 1).to(tl.pointer_type(tl.uint64)), worst, sem="relaxed")
 
 

@@ -32,20 +32,19 @@ def inputs_for(dtype: Any, arity: int) -> tuple[Any, ...]:
     return tuple(columns)
 
 
-def compare(eager: Any, compiled: Any) -> tuple[int, int | None, int]:
-    """How many differ, the largest distance (None for a NaN against a number), and its place."""
+def compare(eager: Any, compiled: Any) -> tuple[int, int, int, int]:
+    """How many differ, how many of those by a lone NaN, the largest distance, and its place."""
     one, other = bits_of(eager), bits_of(compiled)
     wrong = (one != other) & ~(eager.isnan() & compiled.isnan())
     lone_nan = eager.isnan() != compiled.isnan()
-    if lone_nan.any():
-        return int(wrong.sum()), None, int(lone_nan.int().argmax())
     one, other = _in_order(one), _in_order(other)
     # Across zero the difference may overflow, and there it is too large for rounding to matter.
     across = (one < 0) != (other < 0)
     distance = torch.where(across, one.double() - other.double(), (one - other).double()).abs()
-    place = int(torch.where(wrong, distance, -1.0).argmax())
-    count = int(wrong.sum())
-    return count, abs(int(one[place]) - int(other[place])) if count else 0, place
+    distance = distance.clamp(min=1).masked_fill(lone_nan, 0).masked_fill(~wrong, -1)
+    place = int(distance.argmax())
+    largest = abs(int(one[place]) - int(other[place])) if distance[place] > 0 else 0
+    return int(wrong.sum()), int(lone_nan.sum()), largest, place
 
 
 def _in_order(bits: Any) -> Any:

@@ -18,11 +18,10 @@ from filelock import FileLock  # PyTorch depends on it
 
 # Long enough to hide the launches, and short enough for several sweeps to share a small GPU.
 CHUNK = 1 << 25
-_NAN_DISTANCE = 0xFFFFFFFF
 
 Operation = Callable[..., Any]
-# How many inputs differ, the largest distance, and inputs that have it.
-Found = tuple[int, int | None, list[Any]]
+# How many inputs differ, how many of those by a lone NaN, the largest distance, and an example.
+Found = tuple[int, int, int, list[Any]]
 
 
 def answer(**fields: object) -> None:
@@ -67,8 +66,8 @@ def sweep(
     ):
         distance, inverted = divmod(max(key % 2**64 for _, key in slots), 2**32)
         example = torch.tensor(~inverted).to(torch.int32).view(torch.float32)
-        count = sum(count for count, _ in slots)
-        found[compiler] = (count, None if distance == _NAN_DISTANCE else distance, [example])
+        nans, count = map(sum, zip(*(divmod(counts, 2**32) for counts, _ in slots), strict=True))
+        found[compiler] = (count, nans, distance, [example])
     return found
 
 
@@ -114,10 +113,11 @@ class Comparison:
             found = self._sample()
         seconds = time.perf_counter() - start
         for compiler, operation in self.compiled.items():
-            count, distance, worst = found[compiler]
+            count, nans, distance, worst = found[compiler]
             self.results[compiler] = {
                 "inputs": 2**32 if self.exhaustive else samples.COUNT,
                 "differing": count,
+                "lone_nans": nans,
                 "max_ulp": distance,
                 "example": self._example(operation, worst) if count else None,
                 "seconds": round(seconds, 5),
@@ -130,8 +130,8 @@ class Comparison:
     def _sample(self) -> dict[str, Found]:
         expected, found = self.eager(*self.inputs), {}
         for compiler, operation in self.compiled.items():
-            count, distance, place = samples.compare(expected, operation(*self.inputs))
-            found[compiler] = (count, distance, [each[place].cpu() for each in self.inputs])
+            count, nans, distance, place = samples.compare(expected, operation(*self.inputs))
+            found[compiler] = (count, nans, distance, [each[place].cpu() for each in self.inputs])
         return found
 
     def _example(self, operation: Operation, worst: list[Any]) -> dict[str, Any]:
