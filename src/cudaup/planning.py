@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from cudaup import trace
 from cudaup.errors import RefusedError
 from cudaup.inventory.machine import Machine
 from cudaup.inventory.python_env import PythonEnv
@@ -32,6 +33,11 @@ def planner_for(
             install(machine, request, report)
         tried.update(lacking)
         planner = Planner(machine, choice, command, python)
+    if trace.listener:
+        from cudaup.plan.account import decisions
+
+        for line in decisions(planner):
+            trace.listener(line)
     return planner
 
 

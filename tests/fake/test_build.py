@@ -304,7 +304,7 @@ def test_windows_delivers_and_links_import_libraries(windows, source):
     *_, compiled, last = nvcc.calls()
     assert compiled[compiled.index("-o") + 1].endswith(".obj")
     assert str(windows.root / "out/math.lib") in last
-    assert list((windows.root / "local/cudaup/cache/builds").iterdir())
+    assert list((windows.root / "local/cudaup/cache/cudaup-builds").iterdir())
 
 
 def test_windows_keys_on_cl_exe_and_names_its_limit(windows):

@@ -10,6 +10,8 @@ from dotenv import dotenv_values
 from support.machine import CUDAUP, real, script, write
 
 import cudaup
+from cudaup.cli.main import _COMMANDS as COMMANDS
+from cudaup.cli.main import main
 
 RUN = ("run", "--arch", "90", "--")
 
@@ -18,17 +20,40 @@ def test_version_and_help(machine):
     installed = [Path(sys.executable).with_name("cudaup")]
     assert machine.spawn("--version", program=installed).stdout == f"cudaup {cudaup.__version__}\n"
     overview = machine.spawn("--help").stdout
-    for name in ("run", "env", "which", "list", "install", "doctor", "diff"):
-        assert f"\n  {name} " in overview
-        assert f"examples:\n  cudaup {name}" in machine.spawn(name, "--help").stdout.replace(
-            'eval "$(', ""
-        )
+    assert all(f"\n  {name} " in overview for name in COMMANDS)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_has_examples_within_80_columns_and_the_shared_flags(name, capsys):
+    with pytest.raises(SystemExit):
+        main([name, "--help"])
+    text = capsys.readouterr().out
+    assert f"cudaup {name}" in text.partition("examples:")[2]
+    assert "-v, --verbose" in text
+    assert ("--quiet" in text) == ("-q, --quiet" in text)
+    assert [line for line in text.splitlines() if len(line) > 80] == []
+
+
+def test_verbose_shows_each_probe_and_decision(machine):
+    old, new = machine.toolkit("12.8.93"), machine.toolkit("13.0.88")
+    machine.set(CUDA_HOME=old)
+    first, second = (machine.cli("env", "--arch", "103", "-v") for _ in range(2))
+    probe = f"probe ptxas {new}/bin/ptxas: version 13.0.88, ptx_isa 9.0"
+    assert (f"{probe}\n" in first.stderr, f"{probe} (cached)\n" in second.stderr) == (True, True)
+    assert (
+        f"candidate 1: CUDA 12.8.93 at {old} (ptxas 12.8.93 does not know sm_103)" in first.stderr
+    )
+    assert f"set CUDA_HOME={new}\n" in first.stderr
+    quiet = machine.cli("env", "--arch", "103")
+    assert (quiet.stdout, "cudaup: probe" in quiet.stderr) == (first.stdout, False)
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ("frobnicate", "unknown command 'frobnicate'"),
+        ("docter", "did you mean 'doctor'?"),
+        ("--arch 90 run", "--arch belongs after a command"),
         ("run", "no command to run"),
         ("run --arch banana -- true", "unknown architecture 'banana'"),
         ("run --toolkit 13..0 -- true", "malformed toolkit SPEC"),

@@ -238,6 +238,13 @@ def test_install_flag_follows_pytorch_past_a_mixed_environment(offline):
     assert (root / "lib64/stubs/libcuda.so").read_bytes().startswith(b"\x7fELF")
 
 
+def test_a_consumer_that_needs_a_later_release_does_not_take_pytorch_along(offline):
+    offline.torch(cuda="13.0")
+    offline.cutile_python()
+    plan = offline.plan(arch="90", driver="13.4", install=True)
+    assert (uses(plan, "torch"), uses(plan, "cutile")) == (["13.0.88"], ["13.4.92"])
+
+
 def test_install_for_a_cu12_pytorch_takes_conda_forges_nvcc(offline):
     offline.torch(cuda="12.9")
     offline.set(CUDAUP_NO_CONDA=1)

@@ -71,7 +71,7 @@ def test_a_pin_is_found_from_subfolders_and_variables_and_flags_outrank_it(proje
     Path("a/b").mkdir()
     os.chdir("a/b")
     assert (project.plan().archs, chosen(project)) == (("sm_100",), "13.0.88")
-    assert "toolkit = 13.0" in project.cli("pin").stdout
+    assert '  toolkit = "13.0"\n  arch = ["sm_100"]\n  strict = true\n' in project.cli("pin").stdout
     project.set(CUDAUP_TOOLKIT="12.9")
     assert (chosen(project), chosen(project, toolkit="13.4")) == ("12.9.86", "13.4.92")
     project.set(CUDAUP_TOOLKIT="", CUDAUP_NO_PIN=1)

@@ -105,16 +105,13 @@ def test_a_pip_only_server_with_mixed_wheels_builds_its_kernels(online):
     online.set(CUDA_HOME=site / "nvidia/cu13", FLASHINFER_WORKSPACE_BASE=online.root, MAX_JOBS=2)
     online.set(TORCH_EXTENSIONS_DIR=online.root / "extensions", TORCH_CUDA_ARCH_LIST="9.0")
     online.set(FLASHINFER_CUDA_ARCH_LIST="9.0a")
+    [wheels] = [t for t in online.spawn("list", "--json").json["toolkits"] if not t["private"]]
+    assert not wheels["coherent"]
     for what in ("flashinfer", PROGRAMS / "with_aten.cu"):
         command = ("python", PROGRAMS / "serving_builds.py", what)
-        failure = online.bare(*command)
-        assert re.search(
-            r"Unsupported \.version|headers are incompatible", failure.stderr + failure.stdout
-        )
+        assert "ninja: build stopped" in online.bare(*command).stderr
         result = online.run("--install", *command)
         assert result.returncode == 0, result.stdout + result.stderr
         assert b".nv_fatbin" in Path(result.stdout.splitlines()[-1]).read_bytes()
-    [toolkit] = [
-        t for t in online.spawn("list", "--json").json["toolkits"] if t["origin"] == "store"
-    ]
-    assert toolkit["version"] == "13.0.88"
+    recipes = [path.read_text() for path in online.root.rglob("build.ninja")]
+    assert ["/cuda-13.0.88-" in each for each in recipes] == [True, True]

@@ -24,7 +24,7 @@ DESCRIPTION = (
 )
 EXAMPLES = """\
   cudaup bisect -- ptxas -arch=sm_90 kernel.ptx
-  cudaup bisect --toolkit '>=12.4' --install --for triton -- pytest -x test_attention.py"""
+  cudaup bisect --toolkit '>=12.4' --install --for triton -- pytest -x"""
 
 _SKIP = 125
 

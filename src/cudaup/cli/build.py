@@ -37,7 +37,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--toolkit", metavar="SPEC", help="use this toolkit's nvcc: 13, '>=12.8,<13' or a path")
     add("--no-cache", action="store_true", help="run nvcc even if the result is in the cache")
     add("--json", action="store_true", help="describe the build as JSON")
-    add("-v", "--verbose", action="store_true", help="show the commands that were run")
+    add("-v", "--verbose", action="store_true", help="show each probe, and the commands run")
     add("-q", "--quiet", action="store_true", help="print no warnings")
 
     def parse_args(words: list[str]) -> Namespace:

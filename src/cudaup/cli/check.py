@@ -46,7 +46,7 @@ def configure(parser: ArgumentParser) -> None:
     add_assembling(parser)
     add = parser.add_argument_group("reporting").add_argument
     add("--resources", action="store_true", help="add registers, spills and shared memory")
-    add("-v", "--verbose", action="store_true", help="give each file a row of its own")
+    add("-v", "--verbose", action="store_true", help="show each probe, and a row for each file")
     add("--json", action="store_true", help="print every result, as JSON")
     add("--junit", metavar="FILE", help="also write a JUnit XML report")
     add(

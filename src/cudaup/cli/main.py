@@ -7,7 +7,7 @@ from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from types import ModuleType
 
-from cudaup import __version__
+from cudaup import __version__, trace
 from cudaup.cli.terminal import say
 from cudaup.errors import BadInputError, CudaupError
 from cudaup.inventory.machine import Machine
@@ -25,7 +25,7 @@ _COMMANDS = {
     "lock": "record the pin's exact packages in cudaup.lock",
     "sync": "install exactly what cudaup.lock records",
     "download": "fill a folder with packages, for machines with no network",
-    "cache": "`cache clean` deletes what cudaup can make again",
+    "cache": "delete what cudaup can make again, with `cache clean`",
     "doctor": "show what each framework would use, and what will break",
     "diff": "compare doctor reports of several machines",
     "explain": "name the toolchain cause in a build or server log",
@@ -33,8 +33,9 @@ _COMMANDS = {
     "shim": "write a stand-in for ptxas that checks with many releases",
     "each": "run a command once per toolkit",
     "bisect": "find the release at which a command's result changes",
-    "parity": "show which math functions differ between compiled and eager code",
+    "parity": "show where compiled math differs from eager math",
     "build": "build CUDA sources with nvcc, with no shell",
+    "completion": "print a script that makes a shell complete cudaup's commands",
 }
 
 
@@ -85,20 +86,45 @@ def _dispatch(arguments: list[str], machine: Machine) -> int:
     try:
         if not arguments or arguments[0] not in _COMMANDS:
             _explain_commands(arguments)
-        name = arguments[0]
-        command = __import__(f"cudaup.cli.{name}", fromlist=["execute"])
+        command = _module(name := arguments[0])
         parser = _Parser(f"cudaup {name}", command.DESCRIPTION, f"examples:\n{command.EXAMPLES}")
-        command.configure(parser)
-        return int(command.execute(parser.parse_args(arguments[1:]), machine))
+        _configure(parser, command)
+        args = parser.parse_args(arguments[1:])
+        trace.listener = say if args.verbose else None
+        return int(command.execute(args, machine))
     except CudaupError as error:
         say(str(error), "error")
         if on_failure := getattr(command, "on_failure", None):
             on_failure(arguments[1:], machine, error.exit_status)
         return error.exit_status
+    finally:
+        trace.listener = None
+
+
+def _module(name: str) -> ModuleType:
+    return __import__(f"cudaup.cli.{name}", fromlist=["execute"])
+
+
+def _configure(parser: ArgumentParser, command: ModuleType) -> None:
+    command.configure(parser)
+    if parser.get_default("verbose") is None:
+        parser.add_argument(
+            "-v", "--verbose", action="store_true", help="show each probe and decision, on stderr"
+        )
+
+
+def whole_parser() -> ArgumentParser:
+    """Every command in one parser, which is too slow to make for anything but completion."""
+    parser = ArgumentParser("cudaup")
+    parser.add_argument("--version", action="store_true", help="print cudaup's version")
+    commands = parser.add_subparsers()
+    for name, summary in _COMMANDS.items():
+        _configure(commands.add_parser(name, help=summary), _module(name))
+    return parser
 
 
 def _explain_commands(arguments: list[str]) -> NoReturn:
-    table = "\n".join(f"  {name:<11}{summary}" for name, summary in _COMMANDS.items())
+    table = "\n".join(f"  {name:<12}{summary}" for name, summary in _COMMANDS.items())
     parser = _Parser(
         "cudaup",
         "cudaup makes every GPU framework compile with the right CUDA toolchain.\n\n"
@@ -112,4 +138,13 @@ def _explain_commands(arguments: list[str]) -> NoReturn:
         parser.print_help(sys.stderr)
         sys.exit(BadInputError.exit_status)
     parser.parse_known_args(["--help"] if arguments[0] == "help" else arguments[:1])
-    parser.error(f"unknown command {arguments[0]!r}; choose from {', '.join(_COMMANDS)}")
+    from difflib import get_close_matches
+
+    near = get_close_matches(arguments[0].lower(), _COMMANDS, 1)
+    if arguments[0].startswith("-"):
+        parser.error(
+            f"{arguments[0]} belongs after a command, as in `cudaup run {arguments[0]} ...`"
+        )
+    parser.error(
+        f"unknown command {arguments[0]!r}" + "".join(f"; did you mean {n!r}?" for n in near)
+    )

@@ -1,5 +1,6 @@
 """`cudaup pin`."""
 
+import json
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
@@ -11,7 +12,9 @@ from cudaup.errors import BadInputError
 from cudaup.inventory.machine import Machine
 from cudaup.inventory.pin import find_pin, read_pin
 from cudaup.inventory.pin_file import checked
-from cudaup.model.choice import Choice, split_words
+from cudaup.model.choice import Choice, parse_choice, split_words
+from cudaup.model.pin import Pin
+from cudaup.model.version import as_text
 from cudaup.plan.setting import find_setting
 from cudaup.store.pinning import pin_target, write_pin
 
@@ -49,15 +52,27 @@ def execute(args: Namespace, machine: Machine) -> int:
     elif not (pin := find_pin(machine)):
         raise BadInputError("no folder from here up has a pin\nMake one with `cudaup pin SPEC`.")
     assert pin
-    shown = {name.removeprefix("CUDAUP_").lower(): value for name, value in pin.variables.items()}
     if args.json:
-        print_report(path=pin.path, settings={**pin.locked_settings(), **shown})
+        print_report(path=pin.path, settings=_described(pin))
     elif not settings:
-        shown.update({"with": ",".join(sorted(pin.parts)), "platforms": ",".join(pin.platforms)})
-        shown["minimal"] = "true" if pin.minimal else ""
-        lines = (f"  {key} = {value}" for key, value in shown.items() if value)
+        lines = (
+            f"  {key} = {json.dumps(value)}" for key, value in _described(pin).items() if value
+        )
         print(printable("\n".join([pin.path, *lines])))
     return 0
+
+
+def _described(pin: Pin) -> dict[str, Any]:
+    choice = parse_choice(pin.variables)
+    return {
+        **pin.locked_settings(),
+        "toolkit": pin.toolkit,
+        "arch": list(map(str, choice.archs)),
+        "driver": as_text(choice.driver),
+        "for": choice.consumers,
+        "exact": choice.exact,
+        "strict": choice.strict,
+    }
 
 
 def _settings(args: Namespace, machine: Machine) -> dict[str, Any]:

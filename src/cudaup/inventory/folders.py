@@ -6,6 +6,7 @@ platformdirs is not used because importing it would add a fifth to every `cudaup
 import os
 import stat
 import sys
+from collections.abc import Iterator
 
 from cudaup.inventory.machine import Machine, absolute
 
@@ -56,6 +57,13 @@ def work_folder(machine: Machine, name: str) -> str | None:
     """One of WORK_FOLDERS. The prefix makes it safe to delete where the cache folder is shared."""
     cache = cache_folder(machine)
     return cache and os.path.join(cache, f"cudaup-{name}")
+
+
+def work_folders(machine: Machine, name: str, create: bool = True) -> Iterator[str]:
+    """`work_folder`, then its stand-in for when that cannot be written."""
+    yield from filter(None, [work_folder(machine, name)])
+    if spare := temporary_folder(machine, create):
+        yield os.path.join(spare, f"cudaup-{name}")
 
 
 def temporary_folder(machine: Machine, create: bool) -> str | None:

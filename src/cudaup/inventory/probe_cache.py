@@ -7,6 +7,7 @@ import stat
 import time
 from collections.abc import Sequence
 
+from cudaup import trace
 from cudaup.inventory.files import read_bytes, replace_file, stamp, stamp_of
 from cudaup.inventory.folders import cache_folder, temporary_folder
 from cudaup.inventory.machine import Machine
@@ -20,6 +21,7 @@ _MAX_ENTRIES = 1500
 # A failure may be the machine's (load, a slow mount), so it is believed for a short while only.
 _FAILURE_SECONDS = 300
 _MAY_BE_WRAPPERS = ("nvcc", "ptxas", "nvlink", "tileiras", "host-compiler")
+_TRACED = ("version", "ptx_isa", "prefix", "folder", "host_limits", "variables")
 
 
 class ProbeCache:
@@ -41,7 +43,12 @@ class ProbeCache:
         }
         if missing:
             self._fill(missing)
-        return [self._answers[key] if isinstance(key, str) else key for key in keys]
+        answers = [self._answers[key] if isinstance(key, str) else key for key in keys]
+        if trace.listener:
+            for (kind, path), key, answer in zip(questions, keys, answers, strict=True):
+                known = isinstance(key, str) and key not in missing
+                trace.listener(f"probe {kind} {path}: {_gist(answer)}{' (cached)' * known}")
+        return answers
 
     def _key(self, kind: str, path: str, context: str) -> str | Answer:
         """The cache key, or the answer itself where there is no file to ask."""
@@ -110,6 +117,11 @@ class ProbeCache:
         except OSError:
             return False
         return True
+
+
+def _gist(answer: Answer) -> str:
+    said = (f"{key} {answer[key]}" for key in _TRACED if answer.get(key))
+    return answer.get("problem") or ", ".join(said) or "nothing to tell"
 
 
 def _is_fresh(answer: Answer | None) -> bool:

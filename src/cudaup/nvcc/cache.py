@@ -1,4 +1,4 @@
-"""The build cache: `builds/<key>/<result>/`, with one result for each state of the headers.
+"""The build cache: `cudaup-builds/<key>/<result>/`, with one result for each state of the headers.
 
 A result is made elsewhere and renamed into place, and never changes after that. So readers need
 no lock, and a path that was handed out keeps its content.
@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 
 from cudaup.errors import BadInputError, BuildError
 from cudaup.inventory.files import Listings, read_bytes
-from cudaup.inventory.folders import cache_folder, temporary_folder
+from cudaup.inventory.folders import work_folders
 from cudaup.inventory.machine import Machine
 from cudaup.nvcc.inputs import Inputs, Record, digest
 from cudaup.nvcc.job import beyond_nvcc
@@ -104,10 +104,7 @@ class BuildCache:
 
 def _writable_folder(machine: Machine) -> str:
     failures = []
-    for find in (cache_folder, lambda each: temporary_folder(each, create=True)):
-        if not (place := find(machine)):
-            continue
-        folder = os.path.join(place, "builds")
+    for folder in work_folders(machine, "builds"):
         if character := beyond_nvcc(machine, folder):
             failures.append(f"nvcc cannot take the {character!r} in {folder}")
             continue

@@ -29,7 +29,7 @@ class Ranking(NamedTuple):
     def reason(self, toolkit: Toolkit) -> str:
         if hint := next((each for each in self.hints if each.toolkit.root == toolkit.root), None):
             return f"hinted by {hint.source}"
-        if self._is_torchs(toolkit):
+        if self.is_torchs(toolkit):
             return "the release that PyTorch was built with"
         if self.target.driver and self._fully_supported(toolkit):
             return (
@@ -52,7 +52,7 @@ class Ranking(NamedTuple):
             not toolkit.private,
             not miscompiles(toolkit),
             -hinted.index(toolkit.root) if toolkit.root in hinted else -len(hinted),
-            self._is_torchs(toolkit),
+            self.is_torchs(toolkit),
             self._fully_supported(toolkit),
             version.series,
             toolkit.coherent,
@@ -62,7 +62,7 @@ class Ranking(NamedTuple):
             toolkit.release or (),
         )
 
-    def _is_torchs(self, toolkit: Toolkit) -> bool:
+    def is_torchs(self, toolkit: Toolkit) -> bool:
         wanted, version = self.torch_release, toolkit.version
         return bool(wanted and version and version.series == wanted.series)
 

@@ -18,7 +18,7 @@ from cudaup.plan.verdict import falls_short
 
 
 def best_release(scene: Scene, candidates: Candidates, roles: Sequence[Role]) -> Toolkit | None:
-    """The best release for the first role; among those, one that serves most of the others."""
+    """The best release for the first role; among those, PyTorch's, or one that serves most."""
     spec, ranking = candidates.spec, candidates.ranking
     # Fetching again what the store holds cannot help.
     stored = [each for each in scene.inventory.toolkits if each.origin == "store"]
@@ -32,7 +32,12 @@ def best_release(scene: Scene, candidates: Candidates, roles: Sequence[Role]) ->
     )
     if len(roles) < 2:
         return next(offers, None)
-    return min(offers, key=lambda o: sum(bool(role.objection(o)) for role in roles), default=None)
+    # A second download is better than kernels from another release than PyTorch's.
+    return min(
+        offers,
+        key=lambda o: (not ranking.is_torchs(o), sum(bool(role.objection(o)) for role in roles)),
+        default=None,
+    )
 
 
 def _holds(stored: Toolkit, offer: Toolkit, roles: Sequence[Role]) -> bool:

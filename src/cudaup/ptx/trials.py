@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 
 from cudaup.errors import RefusedError
 from cudaup.inventory.files import read_start
-from cudaup.inventory.folders import temporary_folder, work_folder
+from cudaup.inventory.folders import work_folders
 from cudaup.inventory.machine import Machine, resolved
 from cudaup.light_typing import NamedTuple
 from cudaup.model.choice import Choice
@@ -98,12 +98,11 @@ def _is_off(value: str) -> bool:
 
 
 def _writable_home(machine: Machine, name: str) -> str:
-    for spare in (False, True):
-        if parent := temporary_folder(machine, True) if spare else work_folder(machine, "each"):
-            with contextlib.suppress(OSError):
-                os.makedirs(home := os.path.join(parent, name), exist_ok=True)
-                if os.access(home, os.W_OK):
-                    return home
+    for parent in work_folders(machine, "each"):
+        with contextlib.suppress(OSError):
+            os.makedirs(home := os.path.join(parent, name), exist_ok=True)
+            if os.access(home, os.W_OK):
+                return home
     raise RefusedError(
         "there is no folder to keep its JIT caches in\nFix: set CUDAUP_CACHE_DIR to a writable one"
     )
