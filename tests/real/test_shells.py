@@ -8,7 +8,7 @@ import pytest
 from support import toolchains
 from support.machine import link, script, write
 
-NASTY = "it's \"a\" $(touch pwned) `x` \\ \\' \u2019 é !! * ~ =ls ;&|\nsecond line\\"
+NASTY = "it's \"a\" $(touch pwned) `x` \\ \\' \u2019 é \U0001f600 !! * ~ =ls ;&|\nsecond line\\"
 DUMP = 'import json, os; print("DUMP" + json.dumps(dict(os.environ)))'
 APPLY = {
     "bash": 'eval "$(cudaup env {})"',
@@ -62,6 +62,15 @@ def test_variables_are_unset_not_blanked(machine, shell):
     machine.set(CUDA_ROOT="/gone")
     [planned] = dumps(shell("--arch 90", "dump"))
     assert "CUDA_ROOT" not in planned
+
+
+@pytest.mark.parametrize("shell", ["pwsh"], indirect=True)
+def test_powershell_needs_no_particular_code_page(machine, shell):
+    root = machine.toolkit("13.0.88", at=NASTY)
+    machine.set(CUDAUP_TOOLKIT=root)
+    in_dos_page = "[Console]::OutputEncoding = [Text.Encoding]::GetEncoding(437)"
+    [planned] = dumps(shell(in_dos_page, "--arch 90", "dump"))
+    assert planned["CUDA_HOME"] == str(root)
 
 
 @pytest.mark.parametrize("arguments", ["--toolkit 13", "--arch banana", "--no-such-flag"])

@@ -6,6 +6,14 @@ from collections.abc import Callable
 from cudaup.errors import RefusedError
 from cudaup.light_typing import NamedTuple
 
+_CMD_LINE_LIMIT = 8191
+_CMD_IN_UTF8 = """\
+@for /f "tokens=2 delims=:." %%p in ('chcp') do @set "_CUDAUP_PAGE=%%p"
+@chcp 65001 <nul >nul
+{}
+@chcp %_CUDAUP_PAGE% <nul >nul
+@set "_CUDAUP_PAGE=\""""
+
 
 class Format(NamedTuple):
     assign: Callable[[str, str], str]
@@ -42,8 +50,15 @@ def _fish(name: str, value: str) -> str:
 
 
 def _powershell_text(text: str) -> str:
-    # PowerShell takes typographic single quotes for quotes too.
-    return "'" + re.sub("(['\u2018-\u201b])", r"\1\1", text) + "'"
+    """In printable ASCII, since PowerShell reads a program's output in the console's code page."""
+
+    def spelt(found: re.Match[str]) -> str:
+        units = found[0].encode("utf-16-be", "surrogatepass").hex(" ", 2).split()
+        return "' + " + "".join(f"[char]0x{unit} + " for unit in units) + "'"
+
+    plain = "'" + text.replace("'", "''") + "'"
+    escaped = re.sub("[^ -~]+", spelt, plain)
+    return plain if escaped == plain else f"({escaped})"
 
 
 def _powershell(name: str, value: str) -> str:
@@ -56,9 +71,17 @@ def _powershell_unset(name: str) -> str:
 
 
 def _cmd(name: str, value: str) -> str:
-    if re.search(r'["\r\n]', name + value):
+    text = f"{name}={value}".replace("%", "%%")
+    lines = [f'@set "{text}"']
+    if "!" in text:  # the test holds only if the caller has delayed expansion on
+        lines.append('@if "!!"=="" set "' + re.sub("([!^])", r"^\1", text) + '"')
+    if re.search(r'["\r\n\x1a]', text) or len(lines[-1]) > _CMD_LINE_LIMIT:
         raise _inexpressible(name, value)
-    return '@set "' + f"{name}={value}".replace("%", "%%") + '"'
+    if text.isascii():
+        return "\n".join(lines)
+    # cmd reads each line in the console's code page. Surrogates leave stdout as these very bytes.
+    in_utf8 = "\n".join(lines).encode(errors="surrogateescape").decode("ascii", "surrogateescape")
+    return _CMD_IN_UTF8.format(in_utf8)
 
 
 def _dotenv(name: str, value: str) -> str:

@@ -3,7 +3,6 @@
 import errno
 import os
 import signal
-import sys
 from argparse import REMAINDER, ArgumentParser, Namespace
 
 from cudaup.cli.choice import add_choice, announce, choice_from, planner_from
@@ -46,13 +45,17 @@ def execute(args: Namespace, machine: Machine) -> int:
 
         job = machine._replace(environ=environ)
         write_report(args.report, job, choice_from(args, machine), command)
-    program = machine.which(command[0], environ) or command[0]
+    program = machine.command(command[0], environ) or command[0]
     if planner.candidates.of_command:
         # The same file by way of its overlay, since nvcc takes its root from the path it is run by.
         planned = machine.which(os.path.basename(program), environ)
         if planned and resolved(planned) == resolved(program):
             program = command[0] = planned
     try:
+        if machine.windows:
+            from cudaup.cli.run_windows import run_and_wait
+
+            return run_and_wait(machine._replace(environ=environ), program, command[1:])
         return _hand_over(program, command, environ)
     except (FileNotFoundError, NotADirectoryError):
         missing = "its interpreter is missing" if os.path.isfile(program) else "command not found"
@@ -64,14 +67,6 @@ def execute(args: Namespace, machine: Machine) -> int:
 
 
 def _hand_over(program: str, command: list[str], environ: dict[str, str]) -> int:
-    if sys.platform == "win32":
-        import shutil
-        import subprocess
-
-        signal.signal(signal.SIGINT, lambda *_: None)  # the command gets Ctrl-C itself
-        program = shutil.which(program, path=environ.get("PATH")) or program
-        return subprocess.call([program, *command[1:]], env=environ)
-
     # Undo what Python did to this process at start-up, which the command would inherit.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)

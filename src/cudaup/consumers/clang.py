@@ -88,6 +88,8 @@ class Clang(Role):
         if named:
             yield named[-1], _OPTIONS
             return
+        if machine.windows:  # there it looks only for CUDA 7 and 8
+            return
         if ptxas := machine.which("ptxas", environ):
             yield (
                 os.path.dirname(os.path.dirname(self.scene.inventory.listings.resolved(ptxas))),

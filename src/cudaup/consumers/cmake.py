@@ -67,7 +67,7 @@ class CMake(Role):
             return machine.which(nvcc.nvcc_in(environ["CUDACXX"]), environ), "CUDACXX"
         if path := machine.which("nvcc", environ):
             return path, "first on PATH"
-        prefixes = ("/usr/local", "/usr") if machine.searches_system else ()
+        prefixes = ("/usr/local", "/usr") if machine.searches_system and not machine.windows else ()
         places = [(machine.sysroot + prefix, "a system folder") for prefix in prefixes]
         for root, why in (*places, (environ.get("CUDA_PATH"), "CUDA_PATH")):
             if root and (path := machine.which(os.path.join(root, "bin", machine.program("nvcc")))):

@@ -7,7 +7,7 @@ from cudaup.consumers.nvcc import nvcc_in, replace_inherited
 from cudaup.consumers.pathfinder import PathfinderRole, find
 from cudaup.consumers.role import Role, Scene, Use, built_for_newer_driver
 from cudaup.model.catalog import with_known_archs
-from cudaup.model.edits import Edit, Environ
+from cudaup.model.edits import Edit, Environ, apply_edits
 from cudaup.model.fault import Fault
 from cudaup.model.toolkit import Component, Toolkit
 
@@ -52,7 +52,8 @@ class CuPy(PathfinderRole):
     def steer(self, toolkit: Toolkit, environ: Environ) -> list[Edit]:
         root = self.scene.roots.root(toolkit)
         nvcc = replace_inherited(self.scene, "NVCC", root) if toolkit.working("nvcc") else []
-        return [Edit("CUDA_PATH", root), *nvcc]
+        edits = [Edit("CUDA_PATH", root), *nvcc]
+        return edits + self.dll_edits(toolkit, ("nvrtc",), apply_edits(environ, tuple(edits)))
 
     def review(self, environ: Environ) -> Iterator[Fault]:
         yield from super().review(environ)

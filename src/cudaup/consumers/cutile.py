@@ -114,7 +114,7 @@ class CuTile(Role):
         if self.scene.runs("tileiras"):
             yield on_path
         if path := environ.get("CUTILE_TILEIRAS_PATH"):
-            yield Launch(path, "CUTILE_TILEIRAS_PATH")
+            yield Launch(self.scene.machine.which(path, environ) or path, "CUTILE_TILEIRAS_PATH")
         elif path := self._under(environ.get("CUDA_TOOLKIT_PATH")):
             yield Launch(path, "CUDA_TOOLKIT_PATH")
         elif not self.in_python and not on_path.path and (path := self._in_default_roots()):
@@ -143,7 +143,9 @@ class CuTile(Role):
             return Use(toolkit, tools, launch.why, (fault,))
         # A blank value counts as set.
         variable = next((name for name in launch.variables if name in environ), None)
-        own_root = os.path.dirname(os.path.dirname(inventory.listings.resolved(tileiras.path)))
+        # An overlay's file on Windows is no link, so it does not lead tileiras to its source.
+        started = launch.path if machine.windows else inventory.listings.resolved(tileiras.path)
+        own_root = os.path.dirname(os.path.dirname(started))
         root = environ[variable] if variable else own_root
         where = f"{variable}={root}" if variable else root
         library = self._libnvvm(root, tileiras) if root else None

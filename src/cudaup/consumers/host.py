@@ -1,6 +1,7 @@
 """Which host compiler nvcc uses, and choosing one that its release accepts."""
 
 import os
+import re
 from collections.abc import Sequence
 
 from cudaup.consumers.role import Scene
@@ -68,7 +69,8 @@ class HostSetup(NamedTuple):
         compiler = self._replacement() if self.fault(self.in_use()) else None
         if compiler is None:
             return []
-        option = f"-ccbin={compiler.path}"
+        needs_quotes = self.scene.machine.windows and " " in compiler.path
+        option = f'-ccbin="{compiler.path}"' if needs_quotes else f"-ccbin={compiler.path}"
         if named_in(self._flags()):
             edit = Edit("NVCC_APPEND_FLAGS", option, " ")
         elif self._reads_variable:
@@ -83,8 +85,8 @@ class HostSetup(NamedTuple):
         return not version or version >= _FIRST_WITH_NVCC_CCBIN
 
     def _flags(self) -> list[str]:
-        before = self.environ.get("NVCC_PREPEND_FLAGS", "").split()
-        return [*before, *self.arguments, *self.environ.get("NVCC_APPEND_FLAGS", "").split()]
+        before = words_in(self.environ.get("NVCC_PREPEND_FLAGS", ""))
+        return [*before, *self.arguments, *words_in(self.environ.get("NVCC_APPEND_FLAGS", ""))]
 
     def _beside_nvcc(self, name: str) -> str | None:
         """nvcc puts its own folder first on PATH, and Debian and conda keep a gcc there."""
@@ -101,6 +103,11 @@ class HostSetup(NamedTuple):
         compilers = installed_host_compilers(self.scene.inventory, also_in)
         suitable = [each for each in compilers if each.family != "other" and not self.fault(each)]
         return max(suitable, key=lambda each: (each.family != "clang", each.version), default=None)
+
+
+def words_in(text: str) -> list[str]:
+    """Split at spaces outside double quotes. The quotes stay, and so do backslashes."""
+    return re.findall(r'(?:"[^"]*"|\S)+', text) if '"' in text else text.split()
 
 
 def named_in(flags: Sequence[str]) -> str | None:

@@ -18,7 +18,7 @@ class Lit(PtxasRole):
     def __init__(self, scene: Scene) -> None:
         super().__init__(scene)
         self.version = scene.inventory.distribution("lit")
-        self.installed = bool(self.version or any(map(scene.machine.which, ("lit", "llvm-lit"))))
+        self.installed = bool(self.version or any(map(scene.machine.command, ("lit", "llvm-lit"))))
 
     def search(self, environ: Environ) -> Use:
         value = environ.get(self.variable)

@@ -65,12 +65,12 @@ class Numba(PathfinderRole):
     def _libdevice_roots(self, environ: Environ) -> Iterator[tuple[str, str]]:
         inventory, machine = self.scene.inventory, self.scene.machine
         if "conda-meta" in inventory.listings(prefix := inventory.python.prefix or ""):
-            yield prefix + "/Library" * machine.windows, "the conda environment"
+            yield prefix + f"{os.sep}Library" * machine.windows, "the conda environment"
         for package, folder in (("nvidia_cuda_nvcc_cu12", "cuda_nvcc"), ("nvidia_nvvm", "cu13")):
             if site := inventory.site_of(package):
                 yield os.path.join(site, "nvidia", folder), WHEEL
                 break
         for name in [name for name in ("CUDA_HOME", "CUDA_PATH") if name in environ][:1]:
             yield environ[name], name
-        if machine.searches_system:
+        if machine.searches_system and not machine.windows:
             yield f"{machine.sysroot}/usr/local/cuda", "the default location"

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from cudaup.consumers.host import HostSetup, named_in
+from cudaup.consumers.host import HostSetup, named_in, words_in
 from cudaup.consumers.role import Role, Scene, Use, first_fault, nothing
 from cudaup.inventory.loader import in_system
 from cudaup.inventory.sources import HINT_VARIABLES
@@ -84,6 +84,8 @@ def nvcc_remedy(role: Role, wanted: Version | None = None) -> Remedy | None:
             f"{how_to_get_conda(scene.machine)} && cudaup install {series}",
         )
     if any(each and each.code.startswith("host-compiler") for each in objections):
+        if scene.machine.windows:
+            return Remedy("install a version of Visual Studio's C++ tools that this nvcc accepts")
         return Remedy("install a C++ compiler that this nvcc accepts, such as g++")
     return None
 
@@ -110,14 +112,15 @@ def root_edits(scene: Scene, toolkit: Toolkit) -> list[Edit]:
 
 
 def cudacxx_is_clang(scene: Scene) -> bool:
-    return os.path.basename(scene.machine.environ.get("CUDACXX", "")).startswith("clang")
+    return scene.machine.program_name(scene.machine.environ.get("CUDACXX", "")).startswith("clang")
 
 
 def nvcc_in(command_line: str) -> str:
     """The nvcc in a variable's value, which may also hold a launcher (`ccache nvcc`) or flags."""
-    if os.path.isfile(command_line):
+    if os.path.isfile(command_line) or os.path.isfile(f"{command_line}.exe"):
         return command_line
-    named = [word for word in command_line.split() if os.path.basename(word).startswith("nvcc")]
+    words = (word.strip('"') for word in words_in(command_line))
+    named = [word for word in words if os.path.basename(word).startswith("nvcc")]
     return named[0] if named else command_line
 
 

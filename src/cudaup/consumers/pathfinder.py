@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from cudaup.consumers.role import Role, Scene, same_series
 from cudaup.inventory.loader import in_system, on_library_path
 from cudaup.light_typing import NamedTuple
-from cudaup.model.edits import Edit, Environ
+from cudaup.model.edits import Edit, Environ, apply_edits
 from cudaup.model.fault import Fault, Remedy
 from cudaup.model.toolkit import Component, Toolkit
 from cudaup.model.version import Version
@@ -17,6 +17,16 @@ _LIBRARIES = {
     "libnvvm": (("libnvvm.so.4", "libnvvm.so"), "cuda_nvcc/nvvm/lib64", ("nvvm/lib64",)),
     "nvrtc": (("libnvrtc.so.13", "libnvrtc.so.12"), "cuda_nvrtc/lib", ("lib64", "lib")),
     "nvjitlink": (("libnvJitLink.so.13", "libnvJitLink.so.12"), "nvjitlink/lib", ("lib64", "lib")),
+}
+# The same on Windows.
+_DLLS = {
+    "libnvvm": (("nvvm64_40_0.dll",), "cuda_nvcc/nvvm/bin", ("nvvm/bin/x64", "nvvm/bin")),
+    "nvrtc": (("nvrtc64_130_0.dll", "nvrtc64_120_0.dll"), "cuda_nvrtc/bin", ("bin/x64", "bin")),
+    "nvjitlink": (
+        ("nvJitLink_130_0.dll", "nvJitLink_120_0.dll"),
+        "nvjitlink/bin",
+        ("bin/x64", "bin"),
+    ),
 }
 _EXTRAS = {"libnvvm": "nvcc,nvvm", "nvrtc": "nvrtc,cudart"}
 
@@ -50,25 +60,27 @@ def _programs(scene: Scene, name: str, environ: Environ) -> Iterator[tuple[str, 
 
 def _libraries(scene: Scene, name: str, environ: Environ) -> Iterator[tuple[str, str]]:
     machine, listings = scene.machine, scene.inventory.listings
-    sonames, in_old_wheel, folders = _LIBRARIES[name]
+    sonames, in_old_wheel, folders = (_DLLS if machine.windows else _LIBRARIES)[name]
+    in_wheel, variable = "cu13/lib", "LD_LIBRARY_PATH"
+    starts: tuple[str, ...] = (sonames[0].rpartition(".")[0],)
+    if machine.windows:
+        on_arm = machine.cpu == "aarch64"
+        in_wheel, variable, starts = f"cu13/bin/{'arm64' if on_arm else 'x86_64'}", "PATH", sonames
+        folders = tuple(each.replace("x64", "arm64") if on_arm else each for each in folders)
 
     def within(roots: list[tuple[str, str]], folders: tuple[str, ...]) -> Iterator[tuple[str, str]]:
         for root, why in roots:
-            if machine.windows:
-                toolkit = scene.inventory.toolkit_at(root)
-                if toolkit and name in toolkit.components:
-                    yield toolkit.components[name].path, why
             for folder in folders:
-                for path in listings.paths(f"{root}/{folder}", sonames[0].rpartition(".")[0])[:1]:
-                    yield path, why
+                for start in starts:
+                    yield from ((p, why) for p in listings.paths(f"{root}/{folder}", start)[:1])
 
-    for place in ("cu13/lib", in_old_wheel):
+    for place in (in_wheel, in_old_wheel):
         package, _, folder = place.partition("/")
         sites = scene.inventory.python.sites
         yield from within([(f"{site}/nvidia/{package}", WHEEL) for site in sites], (folder,))
     yield from within(_conda(scene, environ), folders)
     for soname in sonames:
-        yield from ((path, "LD_LIBRARY_PATH") for path in on_library_path(machine, soname, environ))
+        yield from ((path, variable) for path in on_library_path(machine, soname, environ))
         yield from ((path, "the system's loader") for path in in_system(machine, soname))
     yield from within(_named(environ), folders)
     if name == "libnvvm":
@@ -77,7 +89,7 @@ def _libraries(scene: Scene, name: str, environ: Environ) -> Iterator[tuple[str,
 
 def _conda(scene: Scene, environ: Environ) -> list[tuple[str, str]]:
     prefix = environ.get("CONDA_PREFIX")
-    return [(prefix + "/Library" * scene.machine.windows, "CONDA_PREFIX")] if prefix else []
+    return [(prefix + f"{os.sep}Library" * scene.machine.windows, "CONDA_PREFIX")] if prefix else []
 
 
 def _named(environ: Environ) -> list[tuple[str, str]]:
@@ -85,12 +97,15 @@ def _named(environ: Environ) -> list[tuple[str, str]]:
 
 
 def _beside_cudart(scene: Scene, environ: Environ) -> list[tuple[str, str]]:
-    for name in ("libcudart.so.13", "libcudart.so.12"):
+    pattern = "cudart64_{}.dll" if scene.machine.windows else "libcudart.so.{}"
+    for name in map(pattern.format, (13, 12)):
         for path in (
             *on_library_path(scene.machine, name, environ),
             *in_system(scene.machine, name),
         ):
             root = os.path.dirname(os.path.dirname(scene.inventory.listings.resolved(path)))
+            if scene.machine.windows and os.path.basename(root) == "bin":  # it was in bin/x64
+                root = os.path.dirname(root)
             return [(root.partition(f"{os.sep}targets{os.sep}")[0], "beside the loader's cudart")]
     return []
 
@@ -119,7 +134,20 @@ class PathfinderRole(Role):
     def steer(self, toolkit: Toolkit, environ: Environ) -> list[Edit]:
         # Numba takes libdevice by CUDA_HOME first, and pathfinder all else by CUDA_PATH first.
         root = self.scene.roots.root(toolkit)
-        return [Edit("CUDA_PATH", root), Edit("CUDA_HOME", root)]
+        edits = (Edit("CUDA_PATH", root), Edit("CUDA_HOME", root))
+        return [*edits, *self.dll_edits(toolkit, tuple(_DLLS), apply_edits(environ, edits))]
+
+    def dll_edits(self, toolkit: Toolkit, names: tuple[str, ...], environ: Environ) -> list[Edit]:
+        """On Windows PATH outranks CUDA_PATH, under which a wheel's DLLs are not found at all."""
+        scene, edits = self.scene, []
+        for name, library in toolkit.parts(names).items() if scene.machine.windows else ():
+            found = find(scene, name, environ)
+            if not found or (found.component != library and found.why != WHEEL):
+                folder = os.path.dirname(library.path)
+                if folder.startswith(toolkit.root + os.sep):
+                    folder = scene.roots.root(toolkit) + folder.removeprefix(toolkit.root)
+                edits.append(scene.first_on_path(folder))
+        return edits
 
     def remedy(self, release: Version | None) -> Remedy | None:
         return self._aligning(release) if release else None

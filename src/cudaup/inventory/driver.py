@@ -9,7 +9,9 @@ from cudaup.model.version import Version
 
 def driver_level(machine: Machine, cache: ProbeCache) -> Version | None:
     name = "nvcuda.dll" if machine.windows else "libcuda.so.1"
-    for path in on_library_path(machine, name, machine.environ):
+    # Windows looks in its own folder before PATH.
+    first = in_system(machine, name) if machine.windows else []
+    for path in (*first, *on_library_path(machine, name, machine.environ)):
         answer = cache.ask("libcuda", path)
         if "problem" not in answer:
             return Version.parse(answer["version"])

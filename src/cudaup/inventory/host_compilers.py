@@ -43,10 +43,25 @@ def _probed(inventory: Inventory, paths: list[str]) -> list[HostCompiler]:
     ]
 
 
+def _in_visual_studio(inventory: Inventory) -> Iterator[str]:
+    """Each toolset's cl.exe. nvcc sets up the environment for one that -ccbin names."""
+    machine, inside = inventory.machine, inventory.listings.paths
+    studios = list(filter(None, [machine.environ.get("VSINSTALLDIR")]))
+    for name in ("PROGRAMFILES", "PROGRAMFILES(X86)") if machine.searches_system else ():
+        if programs := machine.environ.get(name):
+            for year in inside(os.path.join(programs, "Microsoft Visual Studio")):
+                studios += inside(year)
+    cpu = "arm64" if machine.cpu == "aarch64" else "x64"
+    for studio in studios:
+        for toolset in inside(os.path.join(studio, "VC", "Tools", "MSVC")):
+            yield os.path.join(toolset, "bin", f"Host{cpu}", cpu, "cl.exe")
+
+
 def _candidates(inventory: Inventory, also_in: list[str]) -> Iterator[str]:
     machine, listings = inventory.machine, inventory.listings
     if machine.windows:
         yield from machine.which_all("cl")
+        yield from filter(is_executable, _in_visual_studio(inventory))
         return
     for name in ("CUDAHOSTCXX", "CXX"):
         if machine.environ.get(name) and (path := machine.which(machine.environ[name])):

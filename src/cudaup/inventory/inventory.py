@@ -1,7 +1,7 @@
 """Every toolkit on the machine, and which of them a given folder or program belongs to."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from cudaup.inventory import metadata
 from cudaup.inventory.files import Listings, link_target, why_unreadable
@@ -40,7 +40,7 @@ class Inventory:
         self.machine = machine
         self.cache = cache
         self.python = python
-        self.listings = Listings()
+        self._look_afresh()
         self.skipped: list[Place] = []
         self._by_root: dict[str, Toolkit | None] = {}
         self._by_path: dict[str, tuple[Toolkit, Component]] = {}
@@ -78,7 +78,7 @@ class Inventory:
     def forget_paths(self) -> None:
         """An overlay was written, so a path that led nowhere may now lead somewhere."""
         self.revision += 1
-        self.listings = Listings()
+        self._look_afresh()
         self._roots, self._identified, self._traced = {}, {}, {}
 
     def toolkit_at(self, folder: str) -> Toolkit | None:
@@ -87,7 +87,7 @@ class Inventory:
         if root not in self._by_root:
             self._survey([root])
         toolkit = self._by_root[root]
-        if toolkit and os.path.islink(os.path.join(folder, OVERLAY_MARKER)):
+        if toolkit and self._link_target(os.path.join(folder, OVERLAY_MARKER)):
             return toolkit._replace(flaws=())
         return toolkit
 
@@ -101,7 +101,7 @@ class Inventory:
         return self._identified[name, path]
 
     def _identify(self, name: str, path: str) -> tuple[Toolkit, Component]:
-        if known := self._by_path.get(path) or self._by_path.get(link_target(path) or ""):
+        if known := self._by_path.get(path) or self._by_path.get(self._link_target(path) or ""):
             return known
         real = self.listings.resolved
         if known := self._by_path.get(real(path)):
@@ -156,9 +156,9 @@ class Inventory:
             path = os.path.join(folder, os.path.basename(path))
             root = os.path.dirname(folder) if os.path.basename(folder) == "bin" else folder
             has_profile = os.path.lexists(os.path.join(folder, "nvcc.profile"))
-            if has_profile or {"nvvm", OVERLAY_MARKER}.intersection(self.listings(root)):
+            if has_profile or self._is_root(root):
                 return Traced(root, by_link and has_profile)
-            target = link_target(path)
+            target = self._link_target(path)
             following = target or wrapped_program(path, environ)
             if not following:
                 break
@@ -169,9 +169,24 @@ class Inventory:
                 return Traced(os.path.dirname(resolved(here)))
         return Traced(root)
 
+    def _is_root(self, folder: str) -> bool:
+        if {"nvvm", OVERLAY_MARKER}.intersection(self.listings(folder)):
+            return True
+        marker = os.path.join(folder, OVERLAY_MARKER)
+        return self.machine.windows and bool(self._link_target(marker))
+
+    def _look_afresh(self) -> None:
+        self.listings = Listings()
+        self._link_target: Callable[[str], str | None] = link_target
+        if self.machine.windows:
+            from cudaup.inventory.mirrors import WindowsListings
+
+            self.listings = listings = WindowsListings()
+            self._link_target = listings.link_target
+
     def _root_of(self, folder: str) -> str:
         if folder not in self._roots:
-            self._roots[folder] = true_root(folder, self.listings)
+            self._roots[folder] = true_root(folder, self.listings, self._link_target)
         return self._roots[folder]
 
     def _survey(self, roots: Iterable[str]) -> None:

@@ -1,8 +1,9 @@
 """Where each way of packaging CUDA keeps its files."""
 
 import os
+from collections.abc import Callable
 
-from cudaup.inventory.files import Listings, link_target
+from cudaup.inventory.files import Listings
 from cudaup.inventory.machine import Machine
 from cudaup.light_typing import NamedTuple
 from cudaup.model.toolkit import NO_LIB64, NO_LINK_NAMES, NVVM_ELSEWHERE, SCATTERED, SHARED_BIN
@@ -23,8 +24,12 @@ _CUDA_BIN_ENTRIES = frozenset(PROGRAMS).union(
     ("cuda-gdbserver", "cuda-memcheck", "cudafe++", "fatbinary", "nvcc.profile", "nvprof"),
     ("nvprune", "tileirdisasm"),
 )
+# On Windows the libraries are in bin too, or from CUDA 13 in a folder there. The installer's
+# name for that folder comes first, then the wheels'.
+_DLL_FOLDERS = {"x86_64": ("x64", "x86_64"), "aarch64": ("arm64",)}
+_WINDOWS_LIBRARIES = ("cu", "nv", "npp")
 # What a plan must never shadow on PATH.
-_OTHERS_PROGRAMS = ("python", "pip", "gcc", "g++", "cc", "c++", "clang", "ld")
+_OTHERS_PROGRAMS = ("python", "pip", "gcc", "g++", "cc", "c++", "clang", "ld", "cl.exe")
 _TARGETS = {"x86_64": ("x86_64-linux",), "aarch64": ("sbsa-linux", "aarch64-linux")}
 # CUDA 11 and 12 wheels have a folder each; the first that exists counts as the root.
 SPLIT_WHEEL_ROOTS = ("cuda_nvcc", "cuda_nvrtc", "cuda_runtime", "nvjitlink")
@@ -45,7 +50,7 @@ class Tree(NamedTuple):
     metadata: str | None = None
 
 
-def true_root(folder: str, listings: Listings) -> str:
+def true_root(folder: str, listings: Listings, link_target: Callable[[str], str | None]) -> str:
     """The root that `folder` stands for: links, overlays and inner folders lead to it."""
     root = listings.resolved(link_target(os.path.join(folder, OVERLAY_MARKER)) or folder)
     parent, name = os.path.split(root)
@@ -58,7 +63,9 @@ def true_root(folder: str, listings: Listings) -> str:
         first = next((each for each in SPLIT_WHEEL_ROOTS if each in listings(parent)), name)
         return os.path.join(parent, first)
     if "conda-meta" in listings(root) and "Library" in listings(root):
-        return os.path.join(root, "Library")
+        # NVIDIA's own conda channel has put Windows toolkits straight into the prefix.
+        in_prefix = "ptxas.exe" in listings(os.path.join(root, "bin"))
+        return root if in_prefix else os.path.join(root, "Library")
     return root
 
 
@@ -79,7 +86,8 @@ def tree_at(root: str, machine: Machine, listings: Listings) -> Tree:
     origin, metadata = "hpc-sdk" if "hpc_sdk" in root else "system", None
     bins, includes = under("bin") if "bin" in names else (root,), under("include")
     if machine.windows:
-        libs = under("bin", "bin/x64", "bin/x86_64", "nvvm/bin", "nvvm/bin/x64")
+        inner = (*(f"/{each}" for each in _DLL_FOLDERS.get(machine.cpu, ())), "")
+        libs = under(*(folder + each for folder in ("bin", "nvvm/bin") for each in inner))
     else:
         libs = under("lib64" if "lib64" in names else "lib")
     if "conda-meta" in names or (name == "Library" and "conda-meta" in listings(parent)):
@@ -125,7 +133,8 @@ def locate_components(tree: Tree, machine: Machine, listings: Listings) -> dict[
     any_start = tuple(starts.values())
     for folder in (*(f"{nvvm}{os.sep}lib64" for nvvm in tree.nvvms), *tree.libs):
         for file in listings(folder):
-            if file.startswith(any_start):
+            # nvrtc64_120_0.alt.dll sorts before the library that programs load.
+            if file.startswith(any_start) and not file.endswith(".alt.dll"):
                 name = next(name for name, start in starts.items() if file.startswith(start))
                 found.setdefault(name, f"{folder}{os.sep}{file}")
     return found
@@ -136,6 +145,8 @@ def flaws_of(
 ) -> tuple[str, ...]:
     """How the tree differs from a standard root."""
     flaws = [SHARED_BIN] if has_shared_bin(tree, machine, listings) else []
+    if machine.windows and not paths.get("headers", tree.root).startswith(tree.root):
+        flaws.append(SCATTERED)
     if machine.windows or tree.origin == "debian":
         return tuple(flaws)
     if not paths.get("cudart", ".so").endswith(".so"):
@@ -157,11 +168,19 @@ def has_shared_bin(tree: Tree, machine: Machine, listings: Listings) -> bool:
     names = listings(tree.bins[0])
     if "nvcc.profile" in names:
         return any(name.startswith(_OTHERS_PROGRAMS) for name in names)
-    return tree.origin != "wheel" and not all(is_cuda_program(name) for name in names)
+    is_cudas = is_in_windows_toolkit if machine.windows else is_cuda_program
+    return tree.origin != "wheel" and not all(map(is_cudas, names))
 
 
 def is_cuda_program(file_name: str) -> bool:
     return file_name.removesuffix(".exe") in _CUDA_BIN_ENTRIES
+
+
+def is_in_windows_toolkit(name: str) -> bool:
+    """Whether this entry of a `bin` or `lib` folder is CUDA's."""
+    if name.endswith((".dll", ".lib")):
+        return name.startswith(_WINDOWS_LIBRARIES) and not name.startswith("curl")
+    return is_cuda_program(name) or any(name in each for each in _DLL_FOLDERS.values())
 
 
 def has_driver_stub(tree: Tree) -> bool:

@@ -8,13 +8,27 @@ from cudaup.light_typing import NamedTuple
 from cudaup.model.choice import is_on
 from cudaup.model.edits import Environ
 
+# What Windows can start without being told the interpreter.
+_RUNNABLE = (".com", ".exe", ".bat", ".cmd")
 
-class Machine(NamedTuple):
+
+class _Facts(NamedTuple):
     environ: Environ
     system: str = "linux"
     cpu: str = "x86_64"
     # Put before every well-known absolute location, so that a folder can stand for a machine.
     sysroot: str = ""
+
+
+class Machine(_Facts):
+    __slots__ = ()
+
+    def __new__(
+        cls, environ: Environ, system: str = "linux", cpu: str = "x86_64", sysroot: str = ""
+    ) -> "Machine":
+        if system == "windows":  # where Path and PATH are one variable, as in os.environ
+            environ = {name.upper(): value for name, value in environ.items()}
+        return super().__new__(cls, environ, system, cpu, sysroot)
 
     @classmethod
     def current(cls, environ: Environ | None = None) -> "Machine":
@@ -51,21 +65,42 @@ class Machine(NamedTuple):
         return name.upper() if self.windows else name
 
     def program(self, name: str) -> str:
-        return f"{name}.exe" if self.windows and not name.lower().endswith(".exe") else name
+        return f"{name}.exe" if self.windows and not name.lower().endswith(_RUNNABLE) else name
 
     def program_name(self, path: str) -> str:
         name = os.path.basename(path)
-        return name.lower().removesuffix(".exe") if self.windows else name
+        if not self.windows:
+            return name
+        return name.lower()[: -4 if name.lower().endswith(_RUNNABLE) else None]
 
     def entries(self, value: str | None) -> list[str]:
         """The folders of a PATH-like value."""
+        if value and '"' in value and self.windows:  # quotes are dropped, and protect a `;`
+            pieces = enumerate(value.split('"'))
+            value = "".join(text if n % 2 else text.replace(";", "\0") for n, text in pieces)
+            return [entry for entry in value.split("\0") if entry]
         return [entry for entry in (value or "").split(self.path_separator) if entry]
 
     def which(self, name: str, environ: Environ | None = None) -> str | None:
         """The file that running `name` would start. A name with a folder stands for itself."""
         if os.path.dirname(name):
+            if self.windows and is_executable(self.program(name)):
+                name = self.program(name)
             return absolute(name) if is_executable(name) else None
         return next(iter(self.which_all(name, environ, first_only=True)), None)
+
+    def command(self, name: str, environ: Environ | None = None) -> str | None:
+        """Like `which`, for a name that a user types. On Windows that may be a batch file."""
+        if not self.windows:
+            return self.which(name, environ)
+        environ = self.environ if environ is None else environ
+        listed = self.entries(environ.get("PATHEXT", "").lower())
+        suffixes = [each for each in listed if each in _RUNNABLE] or _RUNNABLE
+        names = [name] if name.lower().endswith(_RUNNABLE) else [name + each for each in suffixes]
+        # cmd looks in the working folder first. Here it is last, so that it cannot shadow a plan.
+        folders = [] if os.path.dirname(name) else self.entries(environ.get("PATH"))
+        paths = [os.path.join(folder, each) for folder in (*folders, "") for each in names]
+        return next((absolute(path) for path in (*paths, name) if is_executable(path)), None)
 
     def which_all(
         self, name: str, environ: Environ | None = None, first_only: bool = False
@@ -79,6 +114,10 @@ class Machine(NamedTuple):
                 if first_only:
                     break
         return found
+
+
+def is_batch_file(path: str) -> bool:
+    return path.lower().endswith((".bat", ".cmd"))
 
 
 def is_executable(path: str) -> bool:

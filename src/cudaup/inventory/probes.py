@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from cudaup.inventory.files import read_bytes, read_start, stamp
+from cudaup.inventory.machine import is_batch_file
 from cudaup.inventory.process import ProbeError, Runner, excerpt, timeout_from
 from cudaup.light_typing import Any
 from cudaup.model.edits import Environ
@@ -168,7 +169,10 @@ def _host_config(_: Runner, path: str) -> Answer:
 def _host_compiler(run: Runner, path: str) -> Answer:
     if os.path.basename(path).lower() == "cl.exe":
         text = run([path], may_fail=True)
-        if found := re.search(r"\b(\d\d)\.(\d\d)\.\d+", text):
+        # The banner is translated, so only its numbers and names can be relied on.
+        if found := re.search(r"\b(\d\d)\.(\d\d)\.\d+.*", text):
+            if re.search(r"\bx86\b", found[0]):
+                raise ProbeError("compiles for 32 bits, and nvcc needs 64")
             return {"family": "msvc", "version": int(found[1] + found[2])}
         raise ProbeError(f"printed no version: {excerpt(text)}")
     # The macros that host_config.h tests. This also fails for a gcc with no C++ front end.
@@ -205,7 +209,10 @@ def _manifest(_: Runner, path: str) -> Answer:
 
 
 def _python(run: Runner, path: str) -> Answer:
-    text = run([path, "-B", "-c", _DESCRIBE_PYTHON])
+    code = _DESCRIBE_PYTHON
+    if is_batch_file(path):  # pyenv-win's shim; cmd passes on no line breaks or quotes
+        code = f"exec( bytes.fromhex('{code.encode().hex()}') )"
+    text = run([path, "-B", "-c", code])
     found = re.search(r"^cudaup:(\{.*\})\r?$", text, re.M)
     if not found:
         raise ProbeError(f"did not answer as a Python does: {excerpt(text)}")

@@ -12,6 +12,8 @@ from cudaup.errors import BadInputError
 from cudaup.model.edits import Environ
 
 _OUTPUT_LIMIT = 1 << 20
+# Windows reports a crash as an exit status from 0xC0000000 up.
+_FIRST_CRASH, _DLL_NOT_FOUND = 0xC0000000, 0xC0000135
 
 
 class ProbeError(Exception):
@@ -33,6 +35,10 @@ class Runner:
         status, text = self.attempt(command)
         if status < 0:
             raise ProbeError(f"crashed with signal {-status} ({signal.strsignal(-status)})")
+        if status == _DLL_NOT_FOUND:
+            raise ProbeError("cannot be started (a DLL that it needs is missing)")
+        if status >> 28 == _FIRST_CRASH >> 28:  # not 0xFFFFFFFF, which is ptxas's plain failure
+            raise ProbeError(f"crashed with status 0x{status:08X}")
         if status and not may_fail:
             raise ProbeError(f"exited with status {status}: {excerpt(text)}")
         return text

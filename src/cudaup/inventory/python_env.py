@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping, Sequence
 
 from cudaup.errors import BadInputError
-from cudaup.inventory.files import read_start, stamp
+from cudaup.inventory.files import read_bytes, read_start, stamp
 from cudaup.inventory.folders import expand_home, home_folder
 from cudaup.inventory.machine import Machine, absolute, is_executable, resolved
 from cudaup.inventory.probe_cache import ProbeCache
@@ -16,6 +16,8 @@ from cudaup.light_typing import NamedTuple
 _PYTHON_VARIABLES = ("PYTHONHOME", "PYTHONNOUSERSITE", "PYTHONUSERBASE", "PYTHONPLATLIBDIR", "HOME")
 # What decides which interpreter a version manager's shim starts.
 _SHIM_VARIABLES = ("PYENV_VERSION", "ASDF_PYTHON_VERSION", "MISE_PYTHON_VERSION", "VIRTUAL_ENV")
+# Windows keeps the user's packages under APPDATA, and the others guide py.exe.
+_WINDOWS_VARIABLES = ("APPDATA", "VIRTUAL_ENV", "PY_PYTHON")
 _SHIM_FILES = (".python-version", ".tool-versions", "mise.toml", ".mise.toml")
 
 
@@ -62,7 +64,7 @@ def inspect_python(
 ) -> PythonEnv:
     """Describe the Python that `--python` names, else the one that `command` will run."""
     words = [_given_python(machine, given)] if given is not None else _python_of(machine, command)
-    fallback = [machine.which("python") or machine.which("python3") or sys.executable]
+    fallback = [machine.command("python") or machine.command("python3") or sys.executable]
     executable, *arguments = words or fallback
     answer = cache.ask("python", executable, _context(machine, executable))
     if problem := answer.get("problem"):
@@ -82,8 +84,9 @@ def _in_use(sites: Sequence[str], path: Sequence[str]) -> tuple[str, ...]:
 
 def _given_python(machine: Machine, given: str) -> str:
     path = expand_home(machine, given)
-    inside = [os.path.join(path, each) for each in ("bin/python", "Scripts/python.exe")]
-    found = machine.which(given) or next(filter(is_executable, [path, *inside]), None)
+    places = ("bin/python", f"Scripts{os.sep}python.exe", "python.exe")
+    inside = [os.path.join(path, each) for each in places]
+    found = machine.command(given) or next(filter(is_executable, [path, *inside]), None)
     if not given or not found:
         raise BadInputError(
             f"no Python at {given!r}\nName an interpreter or a virtual environment."
@@ -93,19 +96,31 @@ def _given_python(machine: Machine, given: str) -> str:
 
 def _python_of(machine: Machine, command: Sequence[str]) -> list[str]:
     """The interpreter and its arguments, if the command is a Python or a script for one."""
-    program = machine.which(command[0]) if command else None
+    program = machine.command(command[0]) if command else None
     if not program:
         return []
     if _is_python(machine, program):
         return [program, *command[1:]]
-    if machine.windows:  # console scripts are launchers beside their interpreter
-        beside = os.path.join(os.path.dirname(program), "python.exe")
-        return [beside] if is_executable(beside) else []
+    if machine.windows:
+        # py.exe answers for its default Python, which is not the one that -3.12 or -V: picks.
+        if machine.program_name(program) == "py":
+            return [] if re.match(r"-(\d|V:)", "".join(command[1:2])) else [program, *command[1:]]
+        return list(filter(is_executable, _behind_launcher(program)))[:1]
     words = _shebang(program)
     for index, word in enumerate(words):
         if _is_python(machine, word) and (python := machine.which(word)):
             return [python, *words[index + 1 :]]
     return []
+
+
+def _behind_launcher(program: str) -> list[str]:
+    """A console script's .exe holds a #! line. Failing that, its Python is beside or above it."""
+    lines = re.findall(rb'(?i)#!"?([^\0\r\n"#]+pythonw?\.exe)', read_bytes(program, 1 << 19))
+    folder = os.path.dirname(program)
+    parent, name = os.path.split(folder)
+    folders = (folder, parent) if name.lower() == "scripts" else (folder,)
+    named = [line.decode(errors="replace") for line in lines[-1:]]
+    return [*filter(os.path.isabs, named), *(os.path.join(each, "python.exe") for each in folders)]
 
 
 def _is_python(machine: Machine, path: str) -> bool:
@@ -139,6 +154,8 @@ def _ignores_pythonpath(arguments: list[str]) -> bool:
 def _context(machine: Machine, executable: str) -> str:
     environ = machine.environ
     parts = [environ.get(name, "") for name in _PYTHON_VARIABLES]
+    if machine.windows:
+        parts += [environ.get(name, "") for name in _WINDOWS_VARIABLES]
     parts.append(stamp(os.path.join(os.path.dirname(os.path.dirname(executable)), "pyvenv.cfg")))
     if f"{os.sep}shims{os.sep}" in executable or read_start(executable, 2) == "#!":
         parts += [environ.get(name, "") for name in _SHIM_VARIABLES]

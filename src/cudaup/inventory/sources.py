@@ -76,6 +76,8 @@ def why_dead(value: str, machine: Machine) -> str | None:
     if not value.strip():
         return "is blank"
     problem = why_unreadable(value)
+    if problem and machine.windows and '"' in value:
+        return "holds quotes, which cmd's `set` makes part of the value"
     if problem and machine.path_separator in value:
         return f"holds {machine.path_separator!r}, but must name one folder"
     if not problem and _without_bin(value) != value:
@@ -85,7 +87,7 @@ def why_dead(value: str, machine: Machine) -> str | None:
 
 def _without_bin(folder: str) -> str:
     parent, name = os.path.split(folder.rstrip("/\\"))
-    return parent if name == "bin" and parent else folder
+    return parent if os.path.normcase(name) == "bin" and parent else folder
 
 
 def _variables(machine: Machine) -> Iterator[Place]:
@@ -192,7 +194,7 @@ def _system(machine: Machine, listings: Listings) -> Iterator[Place]:
 
 def _hpc_sdk(machine: Machine, listings: Listings) -> Iterator[Place]:
     sdks = {machine.environ.get("NVHPC_ROOT", ""): "NVHPC_ROOT"}
-    if machine.searches_system:
+    if machine.searches_system and not machine.windows:
         for sdk in listings.paths(f"{machine.sysroot}/opt/nvidia/hpc_sdk/Linux_{machine.cpu}"):
             sdks.setdefault(sdk, "system")
     for sdk, found_by in sdks.items():

@@ -34,7 +34,7 @@ def apply_edits(base: Environ, edits: tuple[Edit, ...]) -> dict[str, str]:
             environ.pop(name, None)
         elif edit.separator:
             # With no PATH, programs are looked up in a default one, which must stay in reach.
-            kept = base.get(name, os.defpath if name == "PATH" else "")
+            kept = base.get(name, os.defpath if (name, edit.separator) == ("PATH", ":") else "")
             environ[name] = _extended(kept, additions(edits, name), edit)
         else:
             environ[name] = edit.value

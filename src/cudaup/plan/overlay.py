@@ -9,7 +9,7 @@ from cudaup.inventory.files import Listings, replace_file
 from cudaup.inventory.folders import cache_folder, store_folder, temporary_folder
 from cudaup.inventory.inventory import Inventory
 from cudaup.model.toolkit import Component, Toolkit
-from cudaup.plan.overlay_links import DRIVER_STUB, Links, standard_links
+from cudaup.plan.overlay_links import DRIVER_STUB, Links, standard_links, windows_links
 
 
 class OverlayError(RefusedError):
@@ -31,7 +31,8 @@ class Overlays:
             return toolkit.root
         name = _name("cuda", toolkit.version, toolkit.root)
         if name not in self._made:
-            links = standard_links(toolkit, inventory.tree_of(toolkit), inventory.listings)
+            links_of = windows_links if inventory.machine.windows else standard_links
+            links = links_of(toolkit, inventory.tree_of(toolkit), inventory.listings)
             headers = toolkit.working("headers")
             stubbed = headers and "lib64" in links and DRIVER_STUB not in links
             include = os.path.dirname(headers.path) if headers and stubbed else None
@@ -51,6 +52,10 @@ class Overlays:
         machine, failures = self._inventory.machine, []
 
         def fill(folder: str) -> bool:
+            if machine.windows:
+                from cudaup.plan.overlay_mirror import mirror
+
+                return mirror(folder, links)
             mended = _mend(folder, links)
             return bool(stub_from and _add_stub(folder, stub_from, machine.cpu)) or mended
 

@@ -3,13 +3,14 @@
 import os
 
 from cudaup.inventory.files import Listings
-from cudaup.inventory.layouts import OVERLAY_MARKER, Tree, is_cuda_program
+from cudaup.inventory.layouts import OVERLAY_MARKER, Tree, is_cuda_program, is_in_windows_toolkit
 from cudaup.model.toolkit import SHARED_BIN, Toolkit
 
 Links = dict[str, str]
 DRIVER_STUB = "lib/stubs/libcuda.so"
 
 _CUDA_LIBRARIES = ("libcu", "libnv", "libnpp", "libnccl")
+_NOT_LINKED = (".", "__init__", "__pycache__")
 # `targets` would lead nvcc back to the source's folders.
 _REPLACED = ("bin", "include", "lib", "lib64", "nvvm", "targets")
 
@@ -25,7 +26,7 @@ def standard_links(toolkit: Toolkit, tree: Tree, listings: Listings) -> Links:
 
     def link_entries(source: str, folder: str, names: list[str]) -> None:
         for name in names:
-            if not name.startswith((".", "__init__", "__pycache__")):
+            if not name.startswith(_NOT_LINKED):
                 links.setdefault(f"{folder}{name}", f"{source}{os.sep}{name}")
 
     programs = listings(tree.bins[0])
@@ -52,6 +53,23 @@ def standard_links(toolkit: Toolkit, tree: Tree, listings: Listings) -> Links:
     if not shared:
         link_entries(tree.root, "", [name for name in listings(tree.root) if name not in _REPLACED])
     return {**links, **_nvvm_links(toolkit, tree, listings)}
+
+
+def windows_links(toolkit: Toolkit, tree: Tree, listings: Listings) -> Links:
+    """The layout stays, without other programs, and with CUDA 12's wheel folders merged."""
+    shared = SHARED_BIN in toolkit.flaws
+    links = {OVERLAY_MARKER: toolkit.root}
+    for root in map(os.path.dirname, tree.includes):
+        for folder in ("bin", "include", "lib", "lib/x64", "nvvm"):
+            source = tree.bins[0] if (root, folder) == (tree.root, "bin") else None
+            source = source or os.path.join(root, *folder.split("/"))
+            names = [name for name in listings(source) if not name.startswith(_NOT_LINKED)]
+            if shared and folder.startswith(("bin", "lib")):
+                names = list(filter(is_in_windows_toolkit, names))
+            for name in names:
+                if (folder, name) != ("lib", "x64"):
+                    links.setdefault(f"{folder}/{name}", os.path.join(source, name))
+    return links
 
 
 def _nvvm_links(toolkit: Toolkit, tree: Tree, listings: Listings) -> Links:

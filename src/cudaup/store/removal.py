@@ -17,6 +17,7 @@ from cudaup.inventory.folders import (
 )
 from cudaup.inventory.layouts import OVERLAY_MARKER
 from cudaup.inventory.machine import Machine, resolved
+from cudaup.inventory.mirrors import recorded_links
 from cudaup.model.releases import known_releases
 from cudaup.model.spec import Spec
 from cudaup.model.version import Version
@@ -79,7 +80,7 @@ def cache_contents(machine: Machine) -> Iterator[str]:
 
 def _is_entry(path: str) -> bool:
     hidden = os.path.basename(path).startswith(".")
-    return not hidden and not os.path.islink(path) and os.path.isfile(f"{path}/{stored.MANIFEST}")
+    return not hidden and not link_target(path) and os.path.isfile(f"{path}/{stored.MANIFEST}")
 
 
 def _named(machine: Machine, spec: Spec, entries: list[str]) -> list[str]:
@@ -113,13 +114,13 @@ def _overlays(machine: Machine) -> Iterator[str]:
 
 def _source_of(overlay: str) -> str | None:
     links = [os.path.join(overlay, OVERLAY_MARKER), *Listings().paths(f"{overlay}/bin")]
-    return next(filter(None, map(link_target, links)), None)
+    return next(filter(None, (*map(link_target, links), *recorded_links(overlay).values())), None)
 
 
 def _delete(path: str) -> bool:
     """False if it cannot go, as in a read-only store."""
     try:
-        if os.path.isdir(path) and not os.path.islink(path):
+        if os.path.isdir(path) and not link_target(path):  # islink would miss a junction
             shutil.rmtree(path)
         else:
             os.unlink(path)

@@ -7,6 +7,7 @@ import errno
 import os
 import shutil
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -21,6 +22,12 @@ from cudaup.store.holdings import ASIDE, SCRATCH
 from cudaup.store.job import Job, Report
 
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+# Windows renames no folder that has an open file (access denied, or a sharing violation).
+_IN_USE = (5, 32)
+# Unless long paths are enabled; a file's name may be 12 characters longer.
+_MAX_PATH = 248
+# Long enough for a virus scanner to let go of fresh files.
+_PAUSES = (0.05, 0.1, 0.25, 0.5, 1, 2)
 
 
 def own_shelf(machine: Machine) -> str:
@@ -51,6 +58,8 @@ def changing_store(machine: Machine, report: Report | None) -> Iterator[Job]:
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         advice = "free some space (`cudaup uninstall`, `cudaup cache clean`), or " if full else ""
+        if machine.windows and len(str(error.filename or "")) >= _MAX_PATH:
+            advice = "enable long paths in Windows, or at a shorter path "
         raise InstallError(
             f"cannot write to the store {store_folder(machine)}: {error.strerror or error}\n"
             f"Fix: {advice}set CUDAUP_HOME to a writable folder with 1 GB free"
@@ -91,12 +100,26 @@ def publish(staged: str, place: str) -> None:
         if _exchange(staged, place):  # running jobs never miss a file
             return
         shelf, name = os.path.split(place)
-        os.rename(place, os.path.join(shelf, ASIDE + name))
-    os.rename(staged, place)
+        _rename(place, os.path.join(shelf, ASIDE + name))
+    _rename(staged, place)
 
 
 def withdraw(job: Job, place: str) -> None:
-    os.rename(place, os.path.join(job.new_folder("withdrawn"), "toolkit"))
+    _rename(place, os.path.join(job.new_folder("withdrawn"), "toolkit"))
+
+
+def _rename(folder: str, place: str) -> None:
+    for pause in (*_PAUSES, 0):
+        try:
+            return os.rename(folder, place)
+        except OSError as error:
+            if getattr(error, "winerror", None) not in _IN_USE:
+                raise
+        time.sleep(pause)
+    raise InstallError(
+        f"{folder} is in use, or access to it is denied, so it is left as it was\n"
+        "Fix: close the programs and prompts that use it, and try again"
+    )
 
 
 def _exchange(one: str, other: str) -> bool:
