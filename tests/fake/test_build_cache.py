@@ -20,7 +20,7 @@ def nvcc(machine):
 
 @pytest.fixture
 def builds(machine):
-    return machine.root / "home/.cache/cudaup/builds"
+    return machine.root / "home/.cache/cudaup/cudaup-builds"
 
 
 def make(machine, *flags, **options):

@@ -43,7 +43,14 @@ def _not_the_toolkits_nvcc(seen: Sighting, facts: Facts) -> Odds:
     return {"mixed-toolkit": 0.75} if differ else {}
 
 
+def _two_installs(seen: Sighting, facts: Facts) -> Odds:
+    """PyTorch's check also trips over one release that is reached by two paths."""
+    versions = re.findall(r"\bv(\d+\.\d+)[\d.]* in ", seen.near)
+    return {} if len(versions) == 2 and len(set(versions)) == 1 else {"mixed-toolkit": 0.85}
+
+
 SIGNS = (
+    Sign("Found two conflicting CUDA installs", _two_installs),
     Sign("Unsupported .version {needed}; current version is {found}", _ptx_refused, unit="PTX"),
     Sign(
         "requires PTX ISA .version {needed} or later",
@@ -153,7 +160,7 @@ SIGNS = (
         fatbinary fatal{gap}is not defined for option
         cudafe++{gap}Command-line error: invalid option
         Command-line error: invalid option: --<orig_src_path_name|static-host-stub|device-hidden>
-        <Found two conflicting|Inconsistent> CUDA <installs|toolkit path>
+        Inconsistent CUDA toolkit path
         incompatible IR detected. Possible mix of compiler/IR
         NVVM_ERROR_IR_VERSION_MISMATCH
         unsupported Tile IR bytecode version

@@ -92,6 +92,7 @@ _FLOORS = f"""
     {_RELEASE} <(|>{{found}}<)|> is <too old|too low|no longer supported>
     {_RELEASE} <(|>{{found}}<)|> is <less|lower|older> than <the |><minimum|required>
     {_RELEASE} {{found}} is not <compatible|supported>{{gap}}<Required|Minimum> version: {{needed}}
+    {_RELEASE} {{found}} is <unsupported|not supported>{{gap}}{{needed}} is the minimum
     requires tileiras {{needed}} or later. Current version is {{found}}
     Could NOT find CUDA<Toolkit|>: Found unsuitable version {{found}}{{gap}}at least {{needed}}
 """
