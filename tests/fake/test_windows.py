@@ -14,7 +14,7 @@ from support.windows import WHEELS, FakeWindows, used
 import cudaup
 from cudaup.cli import run_windows
 from cudaup.cli.formats import FORMATS
-from cudaup.errors import RefusedError
+from cudaup.errors import InstallError, RefusedError
 from cudaup.inventory.machine import Machine
 from cudaup.inventory.process import ProbeError, Runner
 from cudaup.store import shelf
@@ -293,7 +293,7 @@ def started(monkeypatch):
         pid = 0
 
         def __init__(self, words, **options):
-            calls.append((words, options["executable"], options["env"]))
+            calls.append((words, options["executable"]))
 
         def wait(self):
             return 0xC0000005
@@ -306,14 +306,12 @@ def test_batch_files_go_through_cmd_with_their_arguments_as_text(windows, starte
     path = script(windows.bin / "make.cmd", "")
     words = ["-O2", "a&b", "", "%PATH%", 'say "hi"', "C:\\my dir\\", "a=b"]
     assert windows.cli("run", "--", "make", *words).returncode == 0xC0000005 - 2**32
-    [(line, program, environ)] = started
-    percent = "%_CUDAUP_PERCENT%"
+    [(line, program)] = started
     assert line == (
-        f'cmd.exe /d /e:on /v:off /s /c ""{path}" -O2 "a&b" "" "{percent}PATH{percent}" '
+        f'cmd.exe /d /e:on /v:off /s /c ""{path}" -O2 "a&b" "" "%%cd:~,%PATH%%cd:~,%" '
         '"say ""hi""" "C:\\my dir\\\\" "a=b""'
     )
     assert program == f"{windows.root}/Windows/System32/cmd.exe"
-    assert environ["_CUDAUP_PERCENT"] == "%"
     assert windows.cli("run", "--", "make", "two\nlines").returncode == 2
     assert len(started) == 1
 
@@ -324,7 +322,7 @@ def test_pathext_orders_the_suffixes(windows, started):
     windows.cli("run", "--", "tool.bat")
     windows.set(PathExt=".JS;.BAT;.EXE")
     windows.cli("run", "--", "tool")
-    first, named, reordered = (words for words, _, _ in started)
+    first, named, reordered = (words for words, _ in started)
     assert first == [str(exe)] and str(bat) in named and str(bat) in reordered
 
 
@@ -397,6 +395,13 @@ def test_install_add_and_uninstall(windows, store, drives):
     assert (first / "nvrtc64_120_0.dll").exists() and overlays(windows) == [first.parent]
     assert windows.cli("uninstall", "12.9").returncode == 0
     assert windows.roots() == overlays(windows) == []
+
+
+@pytest.mark.parametrize(("length", "fix"), [(40, "writable folder"), (270, "long paths")])
+def test_a_path_too_long_for_windows_is_named(windows, length, fix):
+    machine = Machine(windows.environ, "windows")
+    with pytest.raises(InstallError, match=fix), shelf.changing_store(machine, None):
+        raise FileNotFoundError(errno.ENOENT, "No such file or directory", "x" * length)
 
 
 def test_pin_and_sync(windows, store):

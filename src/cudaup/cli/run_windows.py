@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from cudaup.errors import BadInputError
 from cudaup.inventory.machine import Machine, is_batch_file
 
-# cmd has no escape for % on a command line, but it does not expand a variable's value again.
-_PERCENT = "_CUDAUP_PERCENT"
+# cmd has no escape for % on a command line. An empty slice of %cd% after it keeps it from pairing.
+_PERCENT = "%%cd:~,%"
 _EXTENDED_LIMITS, _KILL_ON_CLOSE, _SILENT_BREAKAWAY = 9, 0x2000, 0x1000
 _SET_QUOTA_AND_TERMINATE = 0x101
 
@@ -28,8 +28,6 @@ def run_and_wait(machine: Machine, program: str, arguments: Sequence[str]) -> in
     if is_batch_file(program):
         system = os.path.join(environ.get("SYSTEMROOT", r"C:\Windows"), "System32", "cmd.exe")
         words, program = batch_command_line(program, arguments), system
-        if f"%{_PERCENT}%" in words:
-            environ[_PERCENT] = "%"
     with _leaving_interrupts():
         try:
             process = subprocess.Popen(words, executable=program, env=environ, close_fds=False)
@@ -61,7 +59,7 @@ def _quoted(word: str) -> str:
         )
     # Backslashes before a quote are doubled for the program that the script hands them to.
     word = re.sub(r'(\\+)(?="|\Z)', r"\1\1", word)
-    return '"' + word.replace('"', '""').replace("%", f"%{_PERCENT}%") + '"'
+    return '"' + word.replace('"', '""').replace("%", _PERCENT) + '"'
 
 
 @contextmanager

@@ -58,11 +58,12 @@ def changing_store(machine: Machine, report: Report | None) -> Iterator[Job]:
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         advice = "free some space (`cudaup uninstall`, `cudaup cache clean`), or " if full else ""
-        if machine.windows and len(str(error.filename or "")) >= _MAX_PATH:
-            advice = "enable long paths in Windows, or at a shorter path "
+        fix = f"{advice}set CUDAUP_HOME to a writable folder with 1 GB free"
+        if machine.windows and not full and len(str(error.filename or "")) >= _MAX_PATH:
+            fix = "enable long paths in Windows, or set CUDAUP_HOME to a shorter path"
         raise InstallError(
             f"cannot write to the store {store_folder(machine)}: {error.strerror or error}\n"
-            f"Fix: {advice}set CUDAUP_HOME to a writable folder with 1 GB free"
+            f"Fix: {fix}"
         ) from None
 
 
