@@ -16,8 +16,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from functools import partial
-from operator import attrgetter
 from pathlib import Path
 
 import cudaup
@@ -63,6 +61,9 @@ def static():
 
         cold = command("parity", "--static", status=1, cold=True)
         compare("cold (target 10 s) / cold `list`", cold, command("list", cold=True), 5)
+        before = sum(os.times()[2:4])
+        cold()
+        print(f"  one cold run takes {sum(os.times()[2:4]) - before:.1f} s of processor time")
         (warm := command("parity", "--static", status=1))()
         compare("warm (target 0.5 s) / warm `list`", warm, command("list"), 25)
 
@@ -109,17 +110,6 @@ def sweep():
             comparison.run()
             times[function.name] = comparison.results["triton"]["seconds"]
     summarise("triton", times)
-
-    def eager_alone(eager):
-        for first in range(-(2**31), 2**31, tuned.CHUNK):
-            eager((bits + first).view(torch.float32))
-        torch.cuda.synchronize()
-
-    bits = torch.arange(tuned.CHUNK, dtype=torch.int32, device="cuda")
-    overhead = min(seconds(partial(eager_alone, lambda _: None)) for _ in range(3))
-    for function in (each for each in all_functions() if times.get(each.name, 0) > 0.05):
-        alone = seconds(partial(eager_alone, attrgetter(function.eager)(torch))) - overhead
-        print(f"  of {function.name}, eager's own kernel takes {alone:.3f} s")
 
 
 def summarise(compilers, times):

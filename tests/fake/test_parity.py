@@ -191,6 +191,25 @@ def test_what_the_static_comparison_lacks_is_named(machine):
 
 
 @pytest.mark.parametrize(
+    ("arguments", "cuda", "fetched"),
+    [
+        ("", "12.8", ["12.8"]),
+        ("--toolkit 13.0", "12.8", ["13.0", "12.8"]),
+        ("--toolkit 13.0", None, ["13.0"]),
+        ("12.9 13.1", "12.8", ["12.9", "13.1"]),
+        ("a.bc b.bc", "12.8", ["12.8"]),
+    ],
+)
+def test_what_install_fetches(machine, monkeypatch, arguments, cuda, fetched):
+    requests = []
+    monkeypatch.setattr("cudaup.store.install.install", lambda _, each, __: requests.append(each))
+    machine.triton("3.6.0")
+    machine.torch(cuda=cuda)
+    machine.cli("parity", "--install", *arguments.split())
+    assert [(str(each.spec), *each.parts) for each in requests] == [(s, "nvvm") for s in fetched]
+
+
+@pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ("{text} {good}", "is not libdevice: it is not LLVM bitcode"),

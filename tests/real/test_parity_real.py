@@ -74,11 +74,17 @@ def test_an_upgrade(bench, other, seen):
     assert flagged(bench, *arguments) == set(seen.split(","))
 
 
+def test_a_change_that_shows_only_under_tritons_kind_of_ftz(bench):
+    """In 13.5 powf asks for a flushing conversion, which real Triton's PTX shows too."""
+    bench.offer("13.0.2")
+    assert flagged(bench, libdevice("13.5.0"), "13.0", "-f", "powf") == {"powf"}
+
+
 def test_the_cache_follows_content_and_survives_damage(bench):
     bench.offer("13.0.2")
     arguments = (shutil.copy(tritons(), bench.root / "a.bc"), "13.0", "-f", "expf,asinf")
     assert flagged(bench, *arguments) == {"asinf"}
-    for entry in (bench.root / "home/.cache/cudaup/parity").iterdir():
+    for entry in (bench.root / "home/.cache/cudaup/cudaup-parity").iterdir():
         entry.write_text(entry.read_text().replace('"expf": "', f'"expf": "{entry.name}'))
     assert flagged(bench, *arguments) == {"asinf"}
     shutil.copy(libdevice("13.0.2"), bench.root / "a.bc")

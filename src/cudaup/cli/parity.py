@@ -124,18 +124,21 @@ def _statically(
 
 
 def _lacking(scene: Scene, choice: Choice, operands: list[str]) -> list[Request]:
-    """Whole releases, since libNVVM is needed too."""
     specs = [sides.spec_of(scene, operand) for operand in operands]
-    if not operands:
-        candidates = find_candidates(scene, choice.toolkit)
-        reference = find_reference(scene, candidates)
-        has_library = any(each.working("libnvvm") for each in scene.inventory.toolkits)
-        if choice.toolkit and not candidates.named:
-            specs.append(choice.toolkit)
-        if not (reference.libdevice and has_library):
-            return [Request(each) for each in (*specs, reference.request.spec) if not each.is_path]
-    absent = (each for each in specs if not each.is_path and not find_candidates(scene, each).named)
-    return [Request(spec) for spec in absent]
+    has_library = any(each.working("libnvvm") for each in scene.inventory.toolkits)
+    wanted = [
+        spec
+        for spec in specs or filter(None, [choice.toolkit])
+        if not spec.is_path and not (has_library and find_candidates(scene, spec).named)
+    ]
+    reference = find_reference(scene, find_candidates(scene, choice.toolkit))
+    # With no PyTorch to go by, the named toolkit will be the reference once it is here.
+    needs_reference = not (
+        operands or reference.libdevice or (wanted and not torch.built_with(scene))
+    )
+    if needs_reference or not (has_library or wanted):
+        wanted.append(reference.request.spec)
+    return [Request(spec, frozenset(["nvvm"]), minimal=True) for spec in wanted]
 
 
 def _on_gpu(args: Namespace, machine: Machine, choice: Choice, names: list[str]) -> Iterable[str]:

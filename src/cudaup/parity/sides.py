@@ -10,10 +10,10 @@ from cudaup.errors import BadInputError, RefusedError
 from cudaup.inventory.files import read_bytes
 from cudaup.inventory.folders import expand_home
 from cudaup.model.edits import Environ
+from cudaup.model.fault import quoted
 from cudaup.model.spec import Spec, parse_spec
 from cudaup.model.version import Version
 from cudaup.plan.candidates import find_candidates, why_missing
-from cudaup.plan.complaints import install_advice
 from cudaup.plan.reference import Reference
 
 _BITCODE_STARTS = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
@@ -25,6 +25,11 @@ class Side(NamedTuple):
     version: Version | None
     why: str
     sha256: str
+
+
+def how_to_fetch(release: object) -> str:
+    """A minimal install has no libNVVM, which the comparison needs."""
+    return f"add --install, or run: cudaup install {quoted(str(release))} --minimal --with nvvm"
 
 
 def tritons_libdevice(scene: Scene, environ: Environ) -> tuple[str, str]:
@@ -42,7 +47,7 @@ def tritons_libdevice(scene: Scene, environ: Environ) -> tuple[str, str]:
 
 def of_reference(scene: Scene, reference: Reference) -> Side:
     if not reference.libdevice:
-        raise RefusedError(f"{reference.absence}\nFix: {reference.remedy}")
+        raise RefusedError(f"{reference.absence}\nFix: {how_to_fetch(reference.request.spec)}")
     return of_file(scene, reference.libdevice.path, f"what --exact takes: {reference.whose}")
 
 
@@ -77,7 +82,7 @@ def of_operand(scene: Scene, operand: str) -> Side:
     if spec.is_path:
         raise BadInputError(f"{spec} holds no libdevice\nName a toolkit's root, or the file.")
     problem = f"{toolkits[0]} has no libdevice" if toolkits else why_missing(scene, spec)
-    raise RefusedError(f"{problem}\nFix: {install_advice(spec)}")
+    raise RefusedError(f"{problem}\nFix: {how_to_fetch(spec)}")
 
 
 def of_file(scene: Scene, path: str, why: str) -> Side:

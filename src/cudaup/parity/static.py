@@ -11,19 +11,30 @@ from typing import NamedTuple
 from cudaup.consumers.role import Scene
 from cudaup.errors import BadInputError, RefusedError
 from cudaup.inventory.files import read_bytes, stamp
-from cudaup.inventory.folders import cache_folder
+from cudaup.inventory.folders import work_folder
 from cudaup.model.arch import Arch
 from cudaup.model.catalog import with_known_archs
 from cudaup.model.toolkit import Component
 from cudaup.parity import fingerprints
-from cudaup.parity.sides import Side
+from cudaup.parity.sides import Side, how_to_fetch
 from cudaup.parity.signatures import Signature
 
+
+class Mode(NamedTuple):
+    """libNVVM's options, and IR to add to the module."""
+
+    options: tuple[str, ...]
+    metadata: str = ""
+
+
+# Triton has only libdevice flush subnormals. -ftz=1 would flush in every instruction, and so hide
+# a function that has begun or ceased to ask for it.
+_REFLECT_FTZ = '!nvvm.reflection = !{!1}\n!1 = !{!"__CUDA_FTZ", i32 1}\n'
 # libdevice branches on these switches, so it is compiled as each of its users compiles it.
 _MODES = (
-    ("-ftz=0", "-prec-sqrt=1", "-fma=1"),  # nvcc, and so eager PyTorch
-    ("-ftz=1", "-prec-sqrt=0", "-fma=1"),  # Triton
-    ("-ftz=0", "-prec-sqrt=0", "-fma=0"),  # Triton under --exact
+    Mode(("-prec-sqrt=1", "-fma=1")),  # nvcc, and so eager PyTorch
+    Mode(("-prec-sqrt=0", "-fma=1"), _REFLECT_FTZ),  # Triton
+    Mode(("-prec-sqrt=0", "-fma=0")),  # Triton under --exact
 )
 # It branches on the architecture too. With no target, the modes take turns at old and new ones.
 _ANY_TARGET = (90, 75, 90)
@@ -43,7 +54,7 @@ class Verdict(NamedTuple):
 
 class Job(NamedTuple):
     side: Side
-    options: tuple[str, ...]
+    mode: Mode
 
 
 class _RefusalError(Exception):
@@ -61,21 +72,22 @@ def compare_statically(
         except _RefusalError as refusal:
             refusals.append(f"  {library} at {library.path} {refusal}")
     newest = max((side.version.series for side in sides if side.version), default=13)
-    problem = "no libNVVM here accepts both files" if refusals else "no libNVVM is here"
-    damaged = "if a file is damaged, fetch it again; otherwise " * bool(refusals)
-    raise RefusedError("\n".join([problem, *refusals, f"Fix: {damaged}cudaup install {newest}"]))
+    if not refusals:
+        raise RefusedError(f"no libNVVM is here to compile with\nFix: {how_to_fetch(newest)}")
+    advice = f"Fix: replace the file if it is damaged; otherwise run: cudaup install {newest}"
+    raise RefusedError("\n".join(["no libNVVM here accepts both files", *refusals, advice]))
 
 
 def _verdicts(
     scene: Scene, library: Component, sides: Sequence[Side], functions: Mapping[str, Signature]
 ) -> list[Verdict]:
-    first, *others = _options(scene, library)
+    first, *others = _modes(scene, library)
     flagged: dict[str, Verdict] = {}
     # The first mode settles most of the large functions, which the others then need not compile.
     for modes in ([first], others):
         open_yet = {name: each for name, each in functions.items() if name not in flagged}
         compiler = _Compiler(scene, library, fingerprints.calling_module(open_yet))
-        done = compiler.digests([Job(side, options) for options in modes for side in sides])
+        done = compiler.digests([Job(side, mode) for mode in modes for side in sides])
         for job, digests in done.items():
             if not digests and len(open_yet) == len(functions):
                 path = job.side.path
@@ -106,7 +118,7 @@ def _libraries(scene: Scene, sides: Sequence[Side]) -> list[Component]:
     return sorted(found.values(), key=merit, reverse=True)
 
 
-def _options(scene: Scene, library: Component) -> list[tuple[str, ...]]:
+def _modes(scene: Scene, library: Component) -> list[Mode]:
     known = [int(name[3:]) for name in library.archs if name[3:].isdigit()]
     targets = [(arch.number,) * len(_MODES) for arch in scene.target.archs] or [_ANY_TARGET]
 
@@ -114,7 +126,7 @@ def _options(scene: Scene, library: Component) -> list[tuple[str, ...]]:
         return max((each for each in known if each <= number), default=min(known, default=number))
 
     return [
-        (f"-arch=compute_{nearest(number)}", *mode)
+        mode._replace(options=(f"-arch=compute_{nearest(number)}", *mode.options))
         for numbers in targets
         for number, mode in zip(numbers, _MODES, strict=True)
     ]
@@ -125,8 +137,7 @@ class _Compiler:
 
     def __init__(self, scene: Scene, library: Component, source: str) -> None:
         self._environ, self._library, self._source = scene.machine.environ, library.path, source
-        folder = cache_folder(scene.machine)
-        self._folder = folder and os.path.join(folder, "parity")
+        self._folder = work_folder(scene.machine, "parity")
 
     def digests(self, jobs: Sequence[Job]) -> dict[Job, Digests]:
         keys = {job: self._key(job) for job in jobs}
@@ -136,7 +147,7 @@ class _Compiler:
         return {job: found[key] or {} for job, key in keys.items()}
 
     def _key(self, job: Job) -> str:
-        facts = (_FORMAT, job.side.sha256, job.options, self._library, stamp(self._library))
+        facts = (_FORMAT, job.side.sha256, job.mode, self._library, stamp(self._library))
         return hashlib.sha256(f"{facts!a}{self._source}".encode()).hexdigest()[:32]
 
     def _recall(self, key: str) -> Digests | None:
@@ -162,7 +173,9 @@ class _Compiler:
         run = Runner(self._environ, _TIMEOUT)
 
         def compile_one(key: str) -> Digests:
-            (side, options), output = jobs[key], Path(scratch, key)
+            side, (options, metadata) = jobs[key]
+            source, output = Path(scratch, f"{key}.ll"), Path(scratch, f"{key}.ptx")
+            source.write_text(self._source + metadata)
             command = [sys.executable, "-I", "-S", _SCRIPT, self._library, side.path]
             try:
                 status, said = run.attempt([*command, str(source), str(output), *options])
@@ -179,7 +192,6 @@ class _Compiler:
             tempfile.TemporaryDirectory(prefix="cudaup-parity-") as scratch,
             ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool,
         ):
-            (source := Path(scratch, "calls.ll")).write_text(self._source)
             try:
                 return dict(zip(jobs, pool.map(compile_one, jobs), strict=True))
             finally:
