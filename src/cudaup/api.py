@@ -80,7 +80,7 @@ def activate(
     choice = _choice(machine, arch, driver, toolkit, consumers, None, install, strict, exact)
     planner = planner_for(machine, choice, python=running_python())
     plan = planner.plan()
-    late = _too_late(planner)
+    late = _too_late(planner) + (planner.exact.too_late(sys.modules) if planner.exact else [])
     if late and choice.strict:
         raise RefusedError("\n".join(late))
     for name, value in plan.changes().items():
@@ -88,6 +88,8 @@ def activate(
             os.environ.pop(name, None)
         else:
             os.environ[name] = value
+    if planner.exact:
+        planner.exact.take_effect()
     for message in () if quiet else (*plan.warnings, *late):
         warnings.warn(message, CudaupWarning, stacklevel=2)
     return plan

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 
 from cudaup.consumers import CONSUMERS, nvcc, roles_of
-from cudaup.consumers.role import Role, Scene, Use
+from cudaup.consumers.role import Role, Scene, Use, same_series
 from cudaup.light_typing import NamedTuple
 from cudaup.model.edits import Edit
 from cudaup.model.toolkit import Toolkit
@@ -167,9 +167,13 @@ def _options(party: Party, candidates: Candidates) -> Iterator[tuple[Toolkit, bo
         return
     if not party.bystander:
         # Where steering would clash, the named toolkit may be in use without it.
-        yield from ((toolkit, steer) for toolkit in candidates.named for steer in (True, False))
+        named = [*_with_all_parts(party, candidates.named), *candidates.named]
+        yield from ((toolkit, steer) for toolkit in named for steer in (True, False))
     if candidates.spec and (party.required or not party.matters) and role.steerable:
         return
+    if not party.bystander:
+        usual = [own] if own and party.worked else [candidates.main] if candidates.main else []
+        yield from ((twin, True) for twin in _with_all_parts(party, [*usual, *candidates.ranked]))
     if own and party.worked:
         yield own, False
     elif own and role.prefers_own_toolkit and not party.bystander:
@@ -178,3 +182,17 @@ def _options(party: Party, candidates: Candidates) -> Iterator[tuple[Toolkit, bo
         for toolkit in sorted(candidates.ranked, key=lambda each: each is not candidates.main):
             if party.matters or role.installed or not toolkit.private:
                 yield toolkit, True
+
+
+def _with_all_parts(party: Party, toolkits: list[Toolkit]) -> list[Toolkit]:
+    """If the first toolkit lacks parts that the role needs: its stored twins that have them."""
+    role = party.role
+    if not (role.needs and role.fetchable and party.matters and toolkits):
+        return []
+    first, *others = toolkits
+    twins = [each for each in others if each.origin == "store" and same_series(each, first)]
+    if not twins:
+        return []
+    from cudaup.consumers.needs import parts_lacking
+
+    return [t for t in twins if not parts_lacking(role, t)] if parts_lacking(role, first) else []
