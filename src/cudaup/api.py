@@ -53,9 +53,9 @@ def resolve(
     """
     machine = Machine.current(environ)
     choice = _choice(machine, arch, driver, toolkit, consumers, python, install, strict, exact)
-    words = (
-        shlex.split(command) if isinstance(command, str) else [os.fspath(word) for word in command]
-    )
+    if isinstance(command, str):
+        command = shlex.split(command.replace("\\", "\\\\") if machine.windows else command)
+    words = [os.fspath(word) for word in command]
     own = running_python() if python is None and not words else None
     return planner_for(machine, choice, words, own).plan()
 

@@ -12,9 +12,9 @@ from support.machine import findings, script, write
 from support.windows import WHEELS, FakeWindows, used
 
 import cudaup
-from cudaup.cli import run_windows
 from cudaup.cli.formats import FORMATS
 from cudaup.errors import InstallError, RefusedError
+from cudaup.inventory import windows_commands
 from cudaup.inventory.machine import Machine
 from cudaup.inventory.process import ProbeError, Runner
 from cudaup.store import shelf
@@ -298,7 +298,7 @@ def started(monkeypatch):
         def wait(self):
             return 0xC0000005
 
-    monkeypatch.setattr(run_windows, "subprocess", type("module", (), {"Popen": Process}))
+    monkeypatch.setattr(windows_commands, "subprocess", type("module", (), {"Popen": Process}))
     return calls
 
 

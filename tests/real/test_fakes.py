@@ -7,7 +7,7 @@ from support.machine import FakeMachine
 from cudaup import toolkits
 from cudaup.model.catalog import installable
 
-RELEASES = ["11.8.0", "12.4.1", "12.9.1", "13.0.2", "13.1.1", "13.2.2", "13.4.2"]
+RELEASES = ["11.8.0", "12.0.1", "12.4.1", "12.9.1", "13.0.2", "13.1.1", "13.2.2", "13.4.2"]
 
 
 def found_in(machine):

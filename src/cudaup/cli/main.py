@@ -64,7 +64,9 @@ class _Parser(ArgumentParser):
 def main(argv: Sequence[str] | None = None, machine: Machine | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="surrogateescape")  # paths need not be valid text
+        # Paths need not be valid text, nor fit the code page of a pipe on Windows.
+        encoding = "utf-8" if sys.platform == "win32" else None
+        sys.stdout.reconfigure(encoding=encoding, errors="surrogateescape")
     try:
         status = _dispatch(arguments, machine or Machine.current())
         if sys.stdout:

@@ -53,7 +53,7 @@ def execute(args: Namespace, machine: Machine) -> int:
             program = command[0] = planned
     try:
         if machine.windows:
-            from cudaup.cli.run_windows import run_and_wait
+            from cudaup.inventory.windows_commands import run_and_wait
 
             return run_and_wait(machine._replace(environ=environ), program, command[1:])
         return _hand_over(program, command, environ)

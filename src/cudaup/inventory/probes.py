@@ -89,8 +89,8 @@ def _ptxas(run: Runner, path: str) -> Answer:
     answer = _program(run, path)
     option = re.search(r"^\s*--gpu-name.*?(?=^--|\Z)", run([path, "--help"]), re.M | re.S)
     answer["archs"] = _arch_names(r"'sm_(\d+)([a-z]?)'", option[0] if option else "")
-    # Every release answers an impossible .version by naming its own highest one.
-    text = run([path, _IMPOSSIBLE_PTX], may_fail=True)
+    # Every release answers an impossible .version by naming its own highest one. 12.0 then crashes.
+    text = run.attempt([path, _IMPOSSIBLE_PTX])[1]
     if found := re.search(r"current version is '(\d+\.\d+)'", text):
         answer["ptx_isa"] = found[1]
     return answer

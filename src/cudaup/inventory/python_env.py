@@ -63,7 +63,7 @@ def inspect_python(
     machine: Machine, cache: ProbeCache, given: str | None, command: Sequence[str]
 ) -> PythonEnv:
     """Describe the Python that `--python` names, else the one that `command` will run."""
-    words = [_given_python(machine, given)] if given is not None else _python_of(machine, command)
+    words = [_given_python(machine, given)] if given is not None else python_of(machine, command)
     fallback = [machine.command("python") or machine.command("python3") or sys.executable]
     executable, *arguments = words or fallback
     answer = cache.ask("python", executable, _context(machine, executable))
@@ -94,7 +94,7 @@ def _given_python(machine: Machine, given: str) -> str:
     return found
 
 
-def _python_of(machine: Machine, command: Sequence[str]) -> list[str]:
+def python_of(machine: Machine, command: Sequence[str]) -> list[str]:
     """The interpreter and its arguments, if the command is a Python or a script for one."""
     program = machine.command(command[0]) if command else None
     if not program:

@@ -9,7 +9,7 @@ from types import ModuleType
 from cudaup.consumers import torch, triton
 from cudaup.consumers.role import Scene
 from cudaup.inventory.files import read_bytes
-from cudaup.inventory.python_env import _python_of
+from cudaup.inventory.python_env import python_of
 from cudaup.model.edits import Edit, Environ
 from cudaup.model.request import Request
 from cudaup.plan.candidates import Candidates
@@ -126,7 +126,7 @@ def stand_ins(scene: Scene, environ: Environ) -> dict[str, str]:
 def _obstacle_to_startup(scene: Scene) -> str | None:
     if scene.machine.path_separator in STARTUP:
         return f"PYTHONPATH cannot hold cudaup's own folder, {STARTUP}"
-    words = iter(_python_of(scene.machine, scene.command)[1:])
+    words = iter(python_of(scene.machine, scene.command)[1:])
     for word in words:
         if not word.startswith("-") or word.startswith("--") or word == "-":
             break

@@ -5,7 +5,6 @@ import errno
 import hashlib
 import os
 import select
-import shutil
 import signal
 import subprocess
 import sys
@@ -16,6 +15,7 @@ from cudaup.errors import RefusedError
 from cudaup.inventory.files import read_start
 from cudaup.inventory.folders import work_folders
 from cudaup.inventory.machine import Machine, resolved
+from cudaup.inventory.windows_commands import run_and_wait
 from cudaup.light_typing import NamedTuple
 from cudaup.model.choice import Choice
 from cudaup.model.edits import Environ
@@ -118,7 +118,12 @@ def run_trial(
     )
     start, problem = time.monotonic(), None
     try:
-        status = _call(_resolved(machine, command, plan.environ()), plan.environ(), stdout)
+        words, job = _resolved(machine, command, plan.environ()), plan.environ()
+        if machine.windows:
+            with _rewound_stdin():
+                status = run_and_wait(machine._replace(environ=job), words[0], words[1:], stdout)
+        else:
+            status = _call(words, job, stdout)
     except (FileNotFoundError, NotADirectoryError):
         status, problem = 127, f"{command[0]}: command not found"
     except BrokenPipeError:
@@ -129,7 +134,7 @@ def run_trial(
 
 
 def _resolved(machine: Machine, command: Sequence[str], environ: Environ) -> list[str]:
-    program = shutil.which(command[0], path=environ.get("PATH", os.defpath)) or command[0]
+    program = machine.command(command[0], environ) or command[0]
     # The same file by way of its overlay, since nvcc takes its root from the path it is run by.
     planned = machine.program_name(program) == "nvcc" and machine.which("nvcc", environ)
     return [

@@ -9,10 +9,12 @@ from cudaup.model.request import Request
 from cudaup.model.toolkit import Toolkit
 from cudaup.store.holdings import Holding, admitted, covering, has_debris
 
-Report = Callable[[str], None]
+TYPE_CHECKING = False
+if TYPE_CHECKING:  # importing it would slow a sync that has nothing to do
+    from cudaup.store.job import Report
 
 
-def install(machine: Machine, request: Request, report: Report | None) -> Toolkit:
+def install(machine: Machine, request: Request, report: "Report | None") -> Toolkit:
     """The newest stored toolkit that satisfies `request`, after fetching what is lacking."""
     if request.spec.is_path and not admitted(machine, request.spec):
         raise BadInputError(f"install takes a version or a range, not the path {request.spec}")
@@ -24,7 +26,7 @@ def install(machine: Machine, request: Request, report: Report | None) -> Toolki
     return _ensure(machine, held, request, report)
 
 
-def install_exactly(machine: Machine, wanted: Selection, report: Report | None) -> Toolkit:
+def install_exactly(machine: Machine, wanted: Selection, report: "Report | None") -> Toolkit:
     """A stored toolkit that has these very packages."""
     return _ensure(machine, lambda: covering(machine, wanted), wanted, report)
 
@@ -33,7 +35,7 @@ def _ensure(
     machine: Machine,
     held: Callable[[], Holding | None],
     wanted: Request | Selection,
-    report: Report | None,
+    report: "Report | None",
 ) -> Toolkit:
     if not (holding := held()):
         from cudaup.store.shelf import changing_store

@@ -103,6 +103,8 @@ class Supply:
         if "tileiras" in parts:
             raise NotOfferedError("tileiras exists from CUDA 13.1 on")
         names = sorted({name for part in parts for name in PARTS[part].conda.split()})
+        if "windows" in platform:  # where cudart has the driver's import library
+            names.remove("cuda-driver-dev")
         failures = []
         for build, release in self._builds(request, platform):
             specs = [f"{name}=={build}" if "nvcc" in name else name for name in names]

@@ -18,7 +18,9 @@ _EXTENDED_LIMITS, _KILL_ON_CLOSE, _SILENT_BREAKAWAY = 9, 0x2000, 0x1000
 _SET_QUOTA_AND_TERMINATE = 0x101
 
 
-def run_and_wait(machine: Machine, program: str, arguments: Sequence[str]) -> int:
+def run_and_wait(
+    machine: Machine, program: str, arguments: Sequence[str], stdout: int | None = None
+) -> int:
     """Run `program` in the machine's environment, and return its status."""
     # Left to itself, Windows would search cudaup's own folder and PATH, not the plan's.
     if not os.path.dirname(program) or not os.path.isfile(program):
@@ -30,7 +32,9 @@ def run_and_wait(machine: Machine, program: str, arguments: Sequence[str]) -> in
         words, program = batch_command_line(program, arguments), system
     with _leaving_interrupts():
         try:
-            process = subprocess.Popen(words, executable=program, env=environ, close_fds=False)
+            process = subprocess.Popen(
+                words, executable=program, env=environ, stdout=stdout, close_fds=False
+            )
         except OSError as error:
             if error.errno != errno.ENOEXEC:
                 raise
