@@ -3,20 +3,18 @@
     python benchmarks/install_speed.py [ROUNDS]
 
 It downloads real releases, with your settings for pip, uv and conda. Each turn starts with an
-empty store and empty caches, and the two commands take turns, so that load touches both alike.
+empty store and empty caches.
 """
 
 import json
 import os
 import shutil
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-CUDAUP = str(Path(sys.executable).with_name("cudaup"))
+from pairing import CUDAUP, against, running, timed
+
 RATTLER = """
 import asyncio, sys, rattler
 async def main():
@@ -39,64 +37,44 @@ CASES = [
 ]
 
 
-def seconds(command, folder, fresh=True, **variables):
-    work = folder / "work"
-    if fresh:
-        shutil.rmtree(work, ignore_errors=True)
+def environment(folder, **variables):
+    caches = ("PIP_CACHE_DIR", "UV_CACHE_DIR", "RATTLER_CACHE_DIR", "CUDAUP_CACHE_DIR")
+    places = {name: str(folder / "work" / name) for name in ("CUDAUP_HOME", *caches)}
+    return {**os.environ, **places, **variables}
+
+
+def install_ratio(folder, name, downloader, arguments, rounds):
+    """The ratio, and the megabytes installed."""
+
+    def empty():
+        shutil.rmtree(folder / "work", ignore_errors=True)
         os.sync()
-    places = (
-        "CUDAUP_HOME",
-        "CUDAUP_CACHE_DIR",
-        "PIP_CACHE_DIR",
-        "UV_CACHE_DIR",
-        "RATTLER_CACHE_DIR",
-    )
-    environ = {**os.environ, **{name: str(work / name) for name in places}, **variables}
-    start = time.perf_counter()
-    done = subprocess.run(command, env=environ, cwd=folder, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return time.perf_counter() - start
 
-
-def compare(folder, name, downloader, arguments, rounds):
-    ours = [CUDAUP, "install", "--quiet", *arguments.split()]
-    installer = "uv" if name == "uv" else "pip"
-    seconds(ours, folder, CUDAUP_INSTALLER=installer)
+    environ = environment(folder, CUDAUP_INSTALLER="uv" if name == "uv" else "pip")
+    ours = running([CUDAUP, "install", "--quiet", *arguments.split()], environ, before=empty)
+    timed(ours)
     [manifest] = folder.glob("work/CUDAUP_HOME/toolkits/*/*/cudaup-toolkit.json")
     stored = json.loads(manifest.read_text())
     same = [f"{each['name']}=={each['version']}" for each in stored["packages"]]
-    theirs = [*downloader, str(folder / "work/target"), *same]
-    pairs = [
-        (seconds(ours, folder, CUDAUP_INSTALLER=installer), seconds(theirs, folder))
-        for _ in range(rounds)
-    ]
-    medians = " / ".join(f"{statistics.median(each):.1f} s" for each in zip(*pairs, strict=True))
-    ratio = statistics.median(a / b for a, b in pairs)
-    size = f"{stored['bytes'] / 1e6:.0f} MB"
-    print(f"install {arguments} ({size}) / {name}: {medians} = {ratio:.2f}; target 1.2", flush=True)
+    theirs = running([*downloader, str(folder / "work/target"), *same], environ, before=empty)
+    return against(theirs, ours, rounds=rounds, warm_up=False)[0], stored["bytes"] // 10**6
 
 
 def idle_sync(folder):
     (folder / "cudaup.toml").write_text('toolkit = "13.0"\nplatforms = ["linux-x86_64"]\n')
-    seconds([CUDAUP, "sync"], folder)
+    running([CUDAUP, "sync"], environment(folder), cwd=folder)()
     # No package could be fetched from a folder that does not exist.
-    offline = {"fresh": False, "CUDAUP_PACKAGES": str(folder / "none")}
-    pairs = [
-        [
-            seconds(each, folder, **offline)
-            for each in ([CUDAUP, "sync"], [sys.executable, "-c", ""])
-        ]
-        for _ in range(30)
-    ]
-    ours, bare = (statistics.median(each) for each in zip(*pairs, strict=True))
-    print(f"idle sync: {ours:.3f} s, {ours / bare:.1f} of a bare Python; target 0.2 s")
+    offline = environment(folder, CUDAUP_PACKAGES=str(folder / "none"))
+    ours = running([CUDAUP, "sync"], offline, cwd=folder)
+    return against(running([sys.executable, "-c", ""]), ours, rounds=30)[0]
 
 
-def main(rounds=5):
-    with tempfile.TemporaryDirectory() as name:
-        for case in CASES:
-            compare(Path(name), *case, rounds)
-        idle_sync(Path(name))
+def main(rounds=3):
+    with tempfile.TemporaryDirectory() as folder:
+        for name, downloader, arguments in CASES:
+            ratio, size = install_ratio(Path(folder), name, downloader, arguments, rounds)
+            print(f"install {arguments} ({size} MB) / {name}: {ratio}; target 1.2", flush=True)
+        print(f"idle sync / a bare Python: {idle_sync(Path(folder))}; target 0.2 s")
 
 
 if __name__ == "__main__":

@@ -1,11 +1,9 @@
 """How fast `cudaup parity` is, and what `--exact` costs in kernel time.
 
-    python benchmarks/parity_speed.py static     no GPU; uses the tests' real toolchains
-    python benchmarks/parity_speed.py sweep      on a GPU: the sweep beside a plain chunked loop
-    python benchmarks/parity_speed.py whole FILE on a GPU: all of `cudaup parity`, saved as JSON
-    python benchmarks/parity_speed.py cost       on a GPU: kernels with --exact and without
-
-What is compared takes turns, so that the machine's load touches both alike.
+python benchmarks/parity_speed.py static     no GPU; uses the tests' real toolchains
+python benchmarks/parity_speed.py sweep      on a GPU: the sweep beside a plain chunked loop
+python benchmarks/parity_speed.py whole FILE on a GPU: all of `cudaup parity`, saved as JSON
+python benchmarks/parity_speed.py cost       on a GPU: kernels with --exact and without
 """
 
 import json
@@ -18,54 +16,43 @@ import tempfile
 import time
 from pathlib import Path
 
+from pairing import against, running
+
 import cudaup
 from cudaup.parity.functions import all_functions
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 sys.path.insert(0, str(Path(cudaup.__file__).parent / "parity/scripts"))
 CUDAUP = [sys.executable, "-m", "cudaup"]
 
 
-def seconds(work):
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
+def static_ratios(home, *flags, rounds=3):
+    """Cold and warm, beside `cudaup list`, which starts and probes as `parity` must."""
+    from support import toolchains
 
+    environ = {
+        "HOME": str(home),
+        "PYTHONPATH": f"{toolchains.triton('3.6.0')}:{os.environ.get('PYTHONPATH', '')}",
+        "CUDAUP_PATH": str(toolchains.cuda_site("13.0.2")),
+        "CUDAUP_NO_SYSTEM": "1",
+    }
+    listing = [*CUDAUP, "list", "--json", "--python", sys.executable]
+    parity = [*CUDAUP, "parity", "--static", "--json", "--python", sys.executable, *flags]
 
-def compare(title, ours, theirs, rounds):
-    pairs = [(seconds(ours), seconds(theirs)) for _ in range(rounds)]
-    medians = " / ".join(f"{statistics.median(each):.3f} s" for each in zip(*pairs, strict=True))
-    print(f"{title}: {medians} = {statistics.median(a / b for a, b in pairs):.2f}", flush=True)
+    def ratio(before, rounds, warm_up):
+        ours = running(parity, environ, [1], before=before)
+        peer = running(listing, environ, before=before)
+        return against(peer, ours, rounds=rounds, warm_up=warm_up)[0]
+
+    def empty():
+        shutil.rmtree(Path(home, ".cache"), ignore_errors=True)
+
+    return ratio(empty, rounds, False), ratio(None, 5 * rounds, True)
 
 
 def static():
-    from support import toolchains
-
     with tempfile.TemporaryDirectory() as home:
-        environ = {
-            "HOME": home,
-            "PYTHONPATH": f"{toolchains.triton('3.6.0')}:{os.environ.get('PYTHONPATH', '')}",
-            "CUDAUP_PATH": str(toolchains.cuda_site("13.0.2")),
-            "CUDAUP_NO_SYSTEM": "1",
-        }
-
-        def command(*words, status=0, cold=False):
-            def run():
-                if cold:
-                    shutil.rmtree(Path(home, ".cache"), ignore_errors=True)
-                flags = ["--json", "--python", sys.executable]
-                done = subprocess.run([*CUDAUP, *words, *flags], env=environ, capture_output=True)
-                assert done.returncode == status and json.loads(done.stdout), done.stderr
-
-            return run
-
-        cold = command("parity", "--static", status=1, cold=True)
-        compare("cold (target 10 s) / cold `list`", cold, command("list", cold=True), 5)
-        before = sum(os.times()[2:4])
-        cold()
-        print(f"  one cold run takes {sum(os.times()[2:4]) - before:.1f} s of processor time")
-        (warm := command("parity", "--static", status=1))()
-        compare("warm (target 0.5 s) / warm `list`", warm, command("list"), 25)
+        cold, warm = static_ratios(home)
+    print(f"cold / `list`: {cold}; target 10 s\nwarm / `list`: {warm}; target 0.5 s")
 
 
 def sweep():
@@ -95,7 +82,8 @@ def sweep():
         )
         for work in works:
             work()
-        compare(f"{name}f in {compiler} (target 0.05 s) / plain loop", *works, 3)
+        [ratio] = against(works[1], works[0], rounds=3, warm_up=False)
+        print(f"{name}f in {compiler} / plain loop: {ratio}; target 0.05 s", flush=True)
         assert len(counts) == 1, f"the two loops disagree: {counts}"
 
     for name in ("asin", "erf", "exp", "sin", "lgamma"):
