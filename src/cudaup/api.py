@@ -57,7 +57,7 @@ def resolve(
         command = shlex.split(command.replace("\\", "\\\\") if machine.windows else command)
     words = [os.fspath(word) for word in command]
     own = running_python() if python is None and not words else None
-    return planner_for(machine, choice, words, own).plan()
+    return planner_for(machine, choice, words, own, _tell).plan()
 
 
 def activate(
@@ -78,7 +78,7 @@ def activate(
     """
     machine = Machine.current()
     choice = _choice(machine, arch, driver, toolkit, consumers, None, install, strict, exact)
-    planner = planner_for(machine, choice, python=running_python())
+    planner = planner_for(machine, choice, python=running_python(), report=None if quiet else _tell)
     plan = planner.plan()
     late = _too_late(planner) + (planner.exact.too_late(sys.modules) if planner.exact else [])
     if late and choice.strict:
@@ -112,6 +112,11 @@ def diagnose(
     choice = _choice(machine, arch, driver, toolkit, consumers, python)
     own = running_python() if python is None else None
     return doctor.diagnose(machine, choice, python=own, verify=verify)
+
+
+def _tell(message: str) -> None:
+    """What an install says: its licence, and its progress."""
+    print(f"cudaup: {message}", file=sys.stderr)
 
 
 def _too_late(planner: Planner) -> list[str]:

@@ -8,6 +8,8 @@ from cudaup.inventory.machine import Machine
 from cudaup.inventory.python_env import PythonEnv
 from cudaup.model.choice import Choice
 from cudaup.model.request import Request
+from cudaup.model.spec import Spec, parse_spec
+from cudaup.model.toolkit import Toolkit
 from cudaup.plan.planner import Planner
 
 
@@ -33,12 +35,31 @@ def planner_for(
             install(machine, request, report)
         tried.update(lacking)
         planner = Planner(machine, choice, command, python)
+    if choice.parts:
+        choice = choice._replace(toolkit=Spec(_with_parts(planner, choice, report).root))
+        planner = Planner(machine, choice, command, python)
     if trace.listener:
         from cudaup.plan.account import decisions
 
         for line in decisions(planner):
             trace.listener(line)
     return planner
+
+
+def _with_parts(planner: Planner, choice: Choice, report: Callable[[str], None] | None) -> Toolkit:
+    """The toolkit that nvcc would use, or its stored twin, once it has the parts of --with."""
+    from cudaup.inventory.stored import is_in_own_store
+    from cudaup.store.install import install
+
+    machine = planner.scene.machine
+    nvcc = next(each.served_by for each in planner.outcomes if each.party.role.consumer == "nvcc")
+    toolkit = nvcc or planner.candidates.main
+    if not toolkit or not toolkit.version:
+        planner.plan()  # which says why there is none, if one was named
+        raise RefusedError("there is no toolkit to add the parts of --with to\nGive --toolkit.")
+    is_own = nvcc and is_in_own_store(machine, toolkit.root)
+    spec = Spec(toolkit.root) if is_own else parse_spec(str(toolkit.version.series))
+    return install(machine, Request(spec, choice.parts), report)
 
 
 def _honour_lock(machine: Machine, choice: Choice, report: Callable[[str], None] | None) -> None:

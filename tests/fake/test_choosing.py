@@ -273,3 +273,24 @@ def test_package_records_without_a_version(machine):
     for name in ("mine.egg-info", "odd.dist-info", "lit-18.1-py3.11.egg-info"):
         (machine.site / name).mkdir(parents=True)
     assert machine.plan(arch="90").warnings[0].startswith("lit 18.1:")
+
+
+@pytest.mark.parametrize(
+    ("spec", "advice"),
+    [("12.7", "there are 11.8, 12.0"), ("<11.8", "there are"), ("12.4,13.0", "a comma joins")],
+)
+def test_an_install_that_cannot_succeed_is_not_advised(machine, spec, advice):
+    said = machine.cli("env", "--toolkit", spec).stderr + str(machine.doctor("--toolkit", spec))
+    assert (said.count(advice), "cudaup install" in said) == (2, False)
+
+
+def test_an_unfit_named_toolkit_is_called_so_by_every_command(machine):
+    machine.toolkit("12.4.131", "odd\nname")
+    machine.search(machine.root / "odd\nname")
+    machine.toolkit("13.0.88")
+    machine.distribution("lit", "18.1.8")
+    choice = ("--toolkit", "12.4", "--arch", "100")
+    lines = machine.cli("which", "ptxas", "--why", *choice).stderr.splitlines()
+    assert any("is unfit: ptxas 12.4.131 does not know sm_100" in line for line in lines)
+    assert all(line.startswith("cudaup: ") for line in lines)
+    assert any("is unfit" in each["message"] for each in machine.doctor(*choice)["findings"])

@@ -365,7 +365,7 @@ def test_with_no_target_it_says_what_it_could_not_judge(machine):
     machine.triton("3.6.0")
     report = machine.doctor()
     assert set(consumer(report, "triton")["uses"]) == {"ptxas", "ptxas-blackwell", "libdevice"}
-    assert "Not judged: the target is unknown" in machine.cli("doctor").stdout
+    assert "Not judged: whether each tool knows the GPU" in machine.cli("doctor").stdout
 
 
 def test_where_no_toolkit_helps_the_fix_is_an_upgrade(machine):

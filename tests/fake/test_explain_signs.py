@@ -145,7 +145,14 @@ def test_each_cause_is_complete_and_its_fix_is_shell_text():
             "fatal error: cusolverDn.h: No such file or directory",
             None,
             None,
-            "pip install 'cuda-toolkit[cusolver]==13.0.*'",
+            "cudaup run --install --with cusolver -- CMD",
+        ),
+        (
+            "./a.out: error while loading shared libraries: libnvrtc.so.13: "
+            "cannot open shared object file: No such file or directory",
+            None,
+            None,
+            "--with nvrtc -- sh -c 'LD_LIBRARY_PATH=",
         ),
     ],
 )

@@ -113,7 +113,9 @@ def test_a_disassembler_that_has_no_wheel_of_its_release(offline, no_conda, vers
     assert ("taking 13.2's" in result.stderr) == bool(no_conda)
 
 
-@pytest.mark.parametrize("damage", ["bin/ptxas", "nvvm/bin/cicc", "../../../cudaup-toolkit.json"])
+@pytest.mark.parametrize(
+    "damage", ["bin/ptxas", "include/crt/math_functions.h", "../../../cudaup-toolkit.json"]
+)
 def test_a_damaged_toolkit_and_debris_are_replaced(offline, damage):
     root = Path(installed(offline, "13.0")["root"])
     if damage == "bin/ptxas":
@@ -122,7 +124,7 @@ def test_a_damaged_toolkit_and_debris_are_replaced(offline, damage):
         (root / damage).unlink()
     (shelf(offline) / ".partial-left/site").mkdir(parents=True)
     toolkit = installed(offline, "13.0")
-    assert (toolkit["problems"], "cicc" in toolkit["components"]) == ([], True)
+    assert (toolkit["problems"], (root / damage).exists()) == ([], True)
     assert stored(offline) == ["13.0.2"]
 
 
@@ -320,3 +322,25 @@ def test_a_shared_store_satisfies_an_install_and_is_never_added_to(offline):
         shelf(offline)
     )
     assert contents(team) == before
+
+
+@pytest.mark.parametrize("has_own_toolkit", [False, True])
+def test_with_gives_the_plans_toolkit_the_parts(offline, has_own_toolkit):
+    if has_own_toolkit:
+        offline.set(CUDA_HOME=offline.toolkit("13.0.88"))
+    flags = ("--arch", "90", "--driver", "13.0", "--with", "nvrtc", "--json")
+    assert offline.cli("env", *flags).returncode == 2
+    root = Path(offline.cli("env", "--install", *flags).json["set"]["CUDA_HOME"])
+    assert ((root / "include/nvrtc.h").exists(), stored(offline)) == (True, ["13.0.2"])
+
+
+def test_a_stored_cuda_12_with_no_nvcc_leads_to_the_extra(offline):
+    offline.set(CUDAUP_NO_CONDA=1)
+    installed(offline, "12.9", "--minimal")
+    refusal = offline.cli("which", "nvcc", "--toolkit", "12", "--arch", "90").stderr
+    assert "unset CUDAUP_NO_CONDA && cudaup install 12.9" in refusal
+
+
+def test_the_python_api_names_the_licence(offline, capsys):
+    offline.plan(arch="90", toolkit="13.0", install=True)
+    assert "under NVIDIA's licence" in capsys.readouterr().err

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -275,3 +276,34 @@ def test_a_lock_that_cannot_be_read_is_refused_and_kept(project, text, status, m
         assert (result.returncode, message in result.stderr) == (status, True)
     assert Path("cudaup.lock").read_text() == text
     assert project.cli("lock", "--upgrade").returncode == (3 if status == 3 else 0)
+
+
+def test_a_plan_in_effect_does_not_hide_a_changed_pin(project):
+    project.cli("pin", "13.0")
+    project.environ = project.plan(arch="90").environ()
+    os.chdir(project.root)
+    assert chosen(project) == "13.0.88"
+    os.chdir(project.project)
+    project.cli("pin", "12.9")
+    assert chosen(project) == "12.9.86"
+    project.environ = project.plan(arch="90", toolkit="13.4").environ()
+    assert chosen(project) == "13.4.92"
+
+
+def test_pin_adds_to_the_parts(offline):
+    offline.cli("pin", "13.0", "--with", "curand")
+    assert offline.cli("pin", "--with", "nvrtc", "--json").json["settings"]["with"] == [
+        "curand",
+        "nvrtc",
+    ]
+
+
+def test_a_lock_with_no_nvcc_says_so_and_the_advice_mends_it(offline):
+    offline.set(CUDAUP_NO_CONDA=1)
+    offline.cli("pin", "12.9")
+    assert "this lock has no nvcc" in offline.cli("sync").stderr
+    refusal = offline.cli("which", "nvcc", "--arch", "90", "--install").stderr
+    assert stored(offline) == ["12.9.1"]
+    script(offline.bin / "cudaup", f'exec {sys.executable} -m cudaup "$@" >&2')
+    offline.paste(refusal.partition("`conda` extra: ")[2])
+    assert offline.cli("which", "nvcc", "--arch", "90").returncode == 0

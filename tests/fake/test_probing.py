@@ -165,7 +165,8 @@ def test_an_unreadable_folder(machine, monkeypatch):
     for name in ("listdir", "scandir", "stat", "lstat"):
         monkeypatch.setattr(os, name, guarded(getattr(os, name)))
     assert machine.roots() == [good]
-    assert machine.listing()["skipped"][0]["problem"] == "cannot be read (Permission denied)"
+    [skipped] = machine.listing()["skipped"]
+    assert skipped["problem"].startswith("cannot be read (Permission denied)")
 
 
 def test_link_loops_on_path(machine):

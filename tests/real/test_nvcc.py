@@ -89,3 +89,14 @@ def test_lits_ptxas_assembles_as_lit_calls_it(bench):
     bench.set(LLVM_PTXAS_EXECUTABLE=toolchains.cuda("13.4.2") / "bin/ptxas")
     assert "'sm_60' is not defined" in bench.bare(*verify).stderr
     assert_built(bench.run("--arch sm_60 --for lit", *verify))
+
+
+def test_nvcc_never_sees_a_folder_name_that_its_shell_would_run(bench):
+    odd = bench.root / '$(touch ran)"'
+    shutil.copytree(toolchains.cuda_site("13.0.2"), odd / "site", copy_function=os.symlink)
+    bench.search(odd / "site")
+    bench.set(CUDAUP_HOME=odd / "store")
+    link(bench.bin / "touch", shutil.which("touch"))
+    write(bench.root / "k.cu", "__global__ void k() {}")
+    result = bench.run("--arch 90", "nvcc", "-cubin", "k.cu")
+    assert (result.returncode, (bench.root / "ran").exists()) == (0, False), result.stderr

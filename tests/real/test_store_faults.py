@@ -245,3 +245,18 @@ def test_a_read_only_shared_store_serves_sync_and_run(offline, variable):
     )
     assert result.stdout.startswith(str(team))
     assert "V13.0.88" in result.stdout
+
+
+@pytest.mark.parametrize(
+    "closed", ["store", "store/toolkits/linux-x86_64/13.0.2", "project/cudaup.lock"]
+)
+def test_what_another_user_may_not_read_is_not_called_absent(offline, closed):
+    offline.cli("pin", "13.0")
+    offline.cli("sync")
+    (offline.root / closed).chmod(0)
+    # Root would read it all the same.
+    as_a_user = ["/usr/bin/setpriv", "--bounding-set=-dac_override,-dac_read_search"]
+    result = offline.spawn("env", program=[*as_a_user * (os.geteuid() == 0), *CUDAUP])
+    (offline.root / closed).chmod(0o700)
+    assert result.returncode == 3
+    assert "(Permission denied); its owner can mend that with chmod -R a+rX" in result.stderr

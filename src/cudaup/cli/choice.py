@@ -3,11 +3,13 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
-from cudaup.cli.terminal import say
+from cudaup.cli.terminal import printable, say
 from cudaup.consumers import CONSUMERS, GROUPS
+from cudaup.errors import BadInputError
 from cudaup.inventory.machine import Machine
 from cudaup.inventory.pin import choice_in_project
-from cudaup.model.choice import Choice
+from cudaup.model.choice import Choice, split_words
+from cudaup.model.parts import parse_parts
 from cudaup.plan.planner import Planner
 from cudaup.plan.result import Plan
 from cudaup.planning import planner_for
@@ -46,9 +48,18 @@ def add_choice(parser: ArgumentParser, several: bool = False) -> None:
     add("-q", "--quiet", action="store_true", help="print no warnings")
 
 
+def add_with(parser: ArgumentParser) -> None:
+    about = "with --install: also these parts, such as cublas,nvrtc"
+    parser.add_argument("--with", action="append", dest="parts", metavar="PART[,...]", help=about)
+
+
 def planner_from(args: Namespace, machine: Machine, command: Sequence[str] = ()) -> Planner:
-    report = None if args.quiet else say
-    return planner_for(machine, choice_from(args, machine), command, report=report)
+    choice = choice_from(args, machine)
+    if words := getattr(args, "parts", None):
+        if not choice.install:
+            raise BadInputError("--with names parts to install, so it needs --install")
+        choice = choice._replace(parts=parse_parts(split_words(words)))
+    return planner_for(machine, choice, command, report=None if args.quiet else say)
 
 
 def choice_from(args: Namespace, machine: Machine) -> Choice:
@@ -68,6 +79,6 @@ def choice_from(args: Namespace, machine: Machine) -> Choice:
 def announce(plan: Plan, args: Namespace) -> None:
     if not args.quiet:
         for warning in plan.warnings:
-            say(warning, "warning")
+            say(printable(warning, keep=""), "warning")
         for note in plan.notes:
-            say(note, "note")
+            say(printable(note, keep=""), "note")

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from itertools import pairwise
 
-from cudaup.cli.choice import add_choice, announce, planner_from
+from cudaup.cli.choice import add_choice, add_with, announce, planner_from
 from cudaup.cli.formats import FORMATS
 from cudaup.cli.reports import plan_json, print_report
 from cudaup.cli.terminal import say
@@ -26,6 +26,7 @@ EXAMPLES = """\
 
 def configure(parser: ArgumentParser) -> None:
     add_choice(parser)
+    add_with(parser)
     parser.add_argument(
         "--format",
         choices=[*FORMATS, "json"],

@@ -13,6 +13,7 @@ from cudaup.inventory.machine import Machine
 from cudaup.inventory.probe_cache import ProbeCache
 from cudaup.inventory.python_env import inspect_python
 from cudaup.inventory.stored import entry_around, read_entry
+from cudaup.model.parts import COMPILERS, completed
 from cudaup.model.sizes import spoken_size
 from cudaup.model.toolkit import Toolkit
 from cudaup.plan.ranking import newest_first
@@ -74,6 +75,13 @@ def _disk_use(toolkit: Toolkit) -> int:
     return entry.disk_bytes if entry and isinstance(entry.disk_bytes, int) else disk_use(path)
 
 
+def _further_parts(toolkit: Toolkit) -> list[str]:
+    """What --with has added to a stored toolkit, and that is no component."""
+    entry = read_entry(entry_around(toolkit.root) or "") if toolkit.origin == "store" else None
+    parts = entry.selection.parts if entry else frozenset()
+    return sorted(parts - completed(COMPILERS) - set(_HEADLINE_PARTS))
+
+
 def _cache_use(machine: Machine) -> int:
     return sum(map(disk_use, cache_contents(machine)))
 
@@ -85,7 +93,8 @@ def _print_table(toolkits: list[Toolkit], sizes: dict[str, int]) -> None:
     for toolkit in toolkits:
         about = Text(printable(toolkit.root, keep=""))
         size = f" ({spoken_size(sizes[toolkit.root])})" if toolkit.root in sizes else ""
-        about.append(f"\n{_contents(toolkit)}{size}", style="dim")
+        contents = ", ".join([_contents(toolkit), *_further_parts(toolkit)])
+        about.append(f"\n{contents}{size}", style="dim")
         for problem in filter(None, (*toolkit.problems, toolkit.mix)):
             about.append(f"\n! {printable(problem, keep='')}", style="red")
         version = str(toolkit.version or ("broken" if toolkit.problems else "unknown"))

@@ -1,6 +1,7 @@
 """`cudaup pin`."""
 
 import json
+import os
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
@@ -20,7 +21,8 @@ from cudaup.store.pinning import pin_target, write_pin
 
 DESCRIPTION = (
     "Pin this project to a CUDA version, in [tool.cudaup] of its pyproject.toml, or else in "
-    "cudaup.toml. Settings that are not given stay. With no argument, show the pin."
+    "cudaup.toml. Settings that are not given stay, and --with adds to the parts. "
+    "With no argument, show the pin."
 )
 EXAMPLES = """\
   cudaup pin 13.0
@@ -47,6 +49,9 @@ def execute(args: Namespace, machine: Machine) -> int:
         checked(settings)
         write_pin(path := pin_target(), settings)
         pin = read_pin(machine, path)
+        reason = pin and pin.request and pin.request.spec.why_impossible
+        if reason and not args.quiet:
+            say(f"no release of CUDA in this pin can be installed: {reason}", "warning")
         if not args.quiet:
             say(f"wrote the pin to {path}; `cudaup sync` locks and installs it")
     elif not (pin := find_pin(machine)):
@@ -81,8 +86,8 @@ def _settings(args: Namespace, machine: Machine) -> dict[str, Any]:
     if consumers:
         parties = find_setting(machine, Choice(consumers=tuple(consumers)), (), None).parties
         parts |= parts_for(each.role for each in parties if each.required)
-        former = None if args.parts else find_pin(machine)
-        parts |= former.parts if former else set()
+    if parts and os.path.exists(path := pin_target()) and (former := read_pin(machine, path)):
+        parts |= former.parts
     settings = {
         "with": sorted(parts),
         "minimal": args.minimal,

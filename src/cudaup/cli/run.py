@@ -5,7 +5,7 @@ import os
 import signal
 from argparse import REMAINDER, ArgumentParser, Namespace
 
-from cudaup.cli.choice import add_choice, announce, choice_from, planner_from
+from cudaup.cli.choice import add_choice, add_with, announce, choice_from, planner_from
 from cudaup.cli.terminal import say
 from cudaup.errors import BadInputError
 from cudaup.inventory.files import read_start
@@ -24,6 +24,7 @@ EXAMPLES = """\
 def configure(parser: ArgumentParser) -> None:
     parser.usage = "%(prog)s [options] -- COMMAND [ARGUMENT ...]"
     add_choice(parser)
+    add_with(parser)
     parser.add_argument(
         "--report",
         metavar="FILE",

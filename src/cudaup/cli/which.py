@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from cudaup.cli.choice import add_choice, announce, planner_from
 from cudaup.cli.reports import component_json, print_report
-from cudaup.cli.terminal import say
+from cudaup.cli.terminal import printable, say
 from cudaup.consumers import COMMANDS
 from cudaup.errors import RefusedError
 from cudaup.inventory.machine import Machine
@@ -45,6 +45,9 @@ def execute(args: Namespace, machine: Machine) -> int:
         root = planner.scene.roots.root(toolkit)
         component = component._replace(path=os.path.join(root, "bin", machine.program(name)))
     target = planner.scene.target
+    unfit = planner.candidates.ranking.unfitness(toolkit) if planner.candidates.spec else None
+    if unfit and not args.quiet and not any("is unfit" in each for each in plan.warnings):
+        say(f"the named toolkit is unfit: {unfit}", "warning")
     driver = f"; driver: CUDA {target.driver}" if target.driver else ""
     reasons.insert(0, f"target: {', '.join(plan.archs) or 'unknown'} ({target.source}){driver}")
     if args.json:
@@ -52,7 +55,7 @@ def execute(args: Namespace, machine: Machine) -> int:
         return 0
     print(component.path, flush=True)
     for reason in reasons if args.why else ():
-        say(reason)
+        say(printable(reason, keep=""))
     return 0
 
 
@@ -102,7 +105,7 @@ def _from_toolkit(planner: Planner, name: str) -> tuple[Component, Toolkit, list
             return component, toolkit, reasons
         lost[toolkit.root] = problem
     which = f"toolkit named by {candidates.spec}" if candidates.spec else "toolkit here"
-    lines = [f"no {which} has a {name} that suits the target"]
+    lines = [f"no {which} has a suitable {name} for the target"]
     lines += [f"  {each}: {lost[each.root]}" for each in candidates.ranked if each.root in lost]
     offer = best_release(planner.scene, candidates, ())
     if offer and name in offer.components:

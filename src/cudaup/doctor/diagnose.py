@@ -50,13 +50,13 @@ def diagnose(
     not_judged = list(setting.remarks)
     if not target.archs:
         not_judged.append(
-            f"the target is unknown ({target.source}), so whether each tool knows the GPU; "
+            f"whether each tool knows the GPU, as the target is unknown ({target.source}); "
             "give --arch"
         )
     if verify and not target.archs:
         not_judged.append("real compiles, which need a target")
     if not target.driver:
-        not_judged.append("the driver is unknown, so whether it can load the code; give --driver")
+        not_judged.append("whether the driver can load the code, as it is unknown; give --driver")
     if problem := scene.inventory.python.problem:
         not_judged.append(f"Python packages, as {scene.inventory.python.executable} {problem}")
     not_judged += dict.fromkeys(filter(None, (party.role.assumption for party in parties)))

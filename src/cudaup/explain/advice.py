@@ -109,12 +109,11 @@ def _toolkit(seen: Sighting, facts: Facts) -> Version | None:
 
 
 def _with_nvcc(version: Version) -> str:
-    """Get a release with its nvcc, which only the wheels of CUDA 13 and later hold."""
-    if version >= (13,):
+    """Get a release with its nvcc, which cudaup can install from CUDA 12 on."""
+    if version >= (12,):
         return f"cudaup run --install --toolkit {version.series} -- CMD"
-    package = "cuda-toolkit" if version >= (12,) else "cudatoolkit-dev"
-    install = f"conda install -c conda-forge {package}={version.series}"
-    if (11, 3) <= version < (12,):
+    install = f"conda install -c conda-forge cudatoolkit-dev={version.series}"
+    if version >= (11, 3):
         install = f"conda install -c nvidia/label/cuda-{version.series}.0 cuda-toolkit"
     return f"{install}  # unless `cudaup list` has it\ncudaup run --toolkit {version.series} -- CMD"
 
@@ -198,10 +197,25 @@ def _nvjitlink_too_old(seen: Sighting, facts: Facts) -> Advice:
 def _toolkit_incomplete(seen: Sighting, facts: Facts) -> Advice:
     message = "the toolkit lacks a header, a library or a program, or has it in an unusual place"
     if seen.name == "cuda":
-        stubs = "# libcuda comes with the driver. Without one, link against a full toolkit's stub:"
-        return Advice(message, f'{stubs}\nLIBRARY_PATH="$CUDA_HOME/lib64/stubs" CMD')
-    extra = next((extra for start, extra in _EXTRAS.items() if seen.name.startswith(start)), None)
-    return Advice(message, f"{_extra(extra, seen, facts)}\n{_RUN}" if extra else _RUN)
+        return Advice(message, f"{_RUN}  # gives the linker a stub where there is no driver")
+    part = next((part for start, part in _EXTRAS.items() if seen.name.startswith(start)), None)
+    if not part:
+        return Advice(message, _RUN)
+    is_at_start = "shared object" in seen.evidence
+    return Advice(message, _loading(part, seen, facts) if is_at_start else _with_part(part))
+
+
+def _with_part(part: str, command: str = "CMD") -> str:
+    return f"cudaup run --install --with {part} -- {command}"
+
+
+def _loading(part: str, seen: Sighting, facts: Facts) -> str:
+    """No plan changes where the loader looks."""
+    command = """sh -c 'LD_LIBRARY_PATH="$CUDA_HOME/lib64" CMD'"""
+    return (
+        f"# For a Python package:\n{_extra(part, seen, facts)}\n"
+        f"# For a program that was linked against a toolkit:\n{_with_part(part, command)}"
+    )
 
 
 def _torch_nvcc_mismatch(seen: Sighting, facts: Facts) -> Advice:
@@ -227,7 +241,7 @@ def _host_compiler_too_new(seen: Sighting, facts: Facts) -> Advice:
 
 def _nvrtc_not_loadable(seen: Sighting, facts: Facts) -> Advice:
     message = "NVRTC or its builtins library cannot be loaded"
-    return Advice(message, f"{_extra('nvrtc', seen, facts)}\n{_DOCTOR}")
+    return Advice(message, _loading("nvrtc", seen, facts))
 
 
 def _toolkit_too_new(seen: Sighting, facts: Facts) -> Advice:

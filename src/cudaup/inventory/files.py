@@ -83,6 +83,22 @@ def stamp_of(status: os.stat_result) -> str:
     return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
+def unreadable(error: OSError) -> str:
+    cure = "; its owner can mend that with chmod -R a+rX" * isinstance(error, PermissionError)
+    return f"cannot be read ({error.strerror}){cure}"
+
+
+def why_closed(path: str) -> str | None:
+    """Why a file or a folder cannot be opened, unless it is just not there."""
+    try:
+        os.close(os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0)))
+    except PermissionError as error:
+        return None if os.name == "nt" and os.path.isdir(path) else unreadable(error)
+    except OSError:
+        pass
+    return None
+
+
 def why_unreadable(folder: str) -> str | None:
     try:
         os.scandir(folder).close()
@@ -91,16 +107,17 @@ def why_unreadable(folder: str) -> str | None:
     except NotADirectoryError:
         return "is not a folder"
     except OSError as error:
-        return f"cannot be read ({error.strerror})"
+        return unreadable(error)
     return None
 
 
 def disk_use(path: str) -> int:
     """The bytes in a file or a tree. Links count as themselves, not as what they lead to."""
     try:
-        if os.path.islink(path) or not os.path.isdir(path):
-            return os.lstat(path).st_size
-        return sum(disk_use(entry.path) for entry in list(os.scandir(path)))
+        status = os.lstat(path)
+        if not stat.S_ISDIR(status.st_mode):
+            return status.st_size
+        return sum(map(disk_use, [entry.path for entry in os.scandir(path)]))
     except OSError:
         return 0
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from cudaup.errors import BadInputError, RefusedError
 from cudaup.inventory import stored
-from cudaup.inventory.files import read_bytes
+from cudaup.inventory.files import read_bytes, why_closed
 from cudaup.inventory.machine import Machine
 from cudaup.inventory.pin import SIZE_LIMIT
 from cudaup.light_typing import Any, NamedTuple
@@ -50,10 +50,12 @@ def read_lock(pin: Pin) -> Lock | None:
     path = lock_path(pin)
     if not os.path.lexists(path):
         return None
+    if problem := why_closed(path):
+        raise RefusedError(f"{path} {problem}")
     try:
         content = read_bytes(path, SIZE_LIMIT + 1)
         if not 0 < len(content) <= SIZE_LIMIT:
-            raise ValueError(f"it is empty, unreadable or larger than {SIZE_LIMIT >> 20} MB")
+            raise ValueError(f"it is empty, or larger than {SIZE_LIMIT >> 20} MB")
         data = json.loads(content)
         if data["format"] > FORMAT:
             raise RefusedError(

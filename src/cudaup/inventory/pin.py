@@ -8,7 +8,7 @@ from cudaup.inventory.files import read_bytes
 from cudaup.inventory.machine import Machine
 from cudaup.inventory.probe_cache import ProbeCache
 from cudaup.light_typing import Any
-from cudaup.model.choice import Choice, parse_choice
+from cudaup.model.choice import PINNED, PINNED_VARIABLE, Choice, parse_choice
 from cudaup.model.pin import Pin
 
 OWN_FILE, PYPROJECT = "cudaup.toml", "pyproject.toml"
@@ -19,7 +19,14 @@ def choice_in_project(machine: Machine, **flags: Any) -> Choice:
     """`parse_choice`, with the pin's settings beneath the flags and the variables."""
     pin = find_pin(machine)
     given = {name: value for name, value in machine.environ.items() if value.strip()}
-    return parse_choice({**(pin.variables if pin else {}), **given}, **flags)._replace(pin=pin)
+    is_pinned = given.get("CUDAUP_TOOLKIT") in (None, given.get(PINNED_VARIABLE))
+    if is_pinned and pin and pin.toolkit:
+        given.pop("CUDAUP_TOOLKIT", None)
+    choice = parse_choice({**(pin.variables if pin else {}), **given}, **flags)._replace(pin=pin)
+    if flags.get("toolkit") is not None:
+        return choice
+    source = PINNED if is_pinned else "CUDAUP_TOOLKIT"
+    return choice._replace(default_toolkit=(choice.toolkit, source))
 
 
 def find_pin(machine: Machine) -> Pin | None:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 
 from cudaup.inventory import stored
-from cudaup.inventory.files import Listings, read_start, why_unreadable
+from cudaup.inventory.files import Listings, read_start, why_closed, why_unreadable
 from cudaup.inventory.folders import expand_home, home_folder, store_folder
 from cudaup.inventory.layouts import SPLIT_WHEEL_ROOTS, is_cu_folder
 from cudaup.inventory.machine import Machine, absolute
@@ -117,7 +117,7 @@ def _path(machine: Machine) -> Iterator[Place]:
 
 def _store(store: str, found_by: str, machine: Machine, listings: Listings) -> Iterator[Place]:
     shelf = stored.shelf_of(store, machine)
-    if os.path.lexists(shelf) and (problem := why_unreadable(shelf)):
+    if problem := why_unreadable(shelf) if os.path.lexists(shelf) else why_closed(shelf):
         yield Place(shelf, found_by, problem=problem)
     for entry in stored.entries_of(store, machine, listings):
         yield from places_in_entry(entry, found_by, listings)

@@ -6,7 +6,7 @@ A second toolkit of one release, which differs in some package, is `<release>+2`
 import json
 import os
 
-from cudaup.inventory.files import Listings, read_bytes
+from cudaup.inventory.files import Listings, read_bytes, why_closed
 from cudaup.inventory.folders import expand_home, store_folder
 from cudaup.inventory.machine import Machine, resolved
 from cudaup.light_typing import Any, NamedTuple
@@ -42,7 +42,7 @@ def shelf_of(store: str, machine: Machine) -> str:
 
 def entries_of(store: str, machine: Machine, listings: Listings) -> list[str]:
     shelf = shelf_of(store, machine)
-    return [os.path.join(shelf, name) for name in listings(shelf) if not name.startswith(".")]
+    return [os.path.join(shelf, name) for name in listings(shelf) if name[0].isdigit()]
 
 
 def all_entries(machine: Machine) -> list[Entry]:
@@ -95,7 +95,8 @@ def format_of(entry: str) -> int | None:
 def why_unusable(entry: str) -> str | None:
     format_version = format_of(entry)
     if format_version is None:
-        return f"has no readable {MANIFEST}; install this release again"
+        closed = why_closed(os.path.join(entry, MANIFEST))
+        return closed or f"has no readable {MANIFEST}; install this release again"
     if format_version > FORMAT:
         return f"was stored in format {format_version} by a newer cudaup; upgrade cudaup"
     return None

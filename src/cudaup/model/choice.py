@@ -10,6 +10,9 @@ from cudaup.model.spec import Spec, parse_spec
 from cudaup.model.version import Version
 
 Words = str | int | float | Iterable[str | int | float] | None
+PINNED = "the project's pin"
+# Beside CUDAUP_TOOLKIT, where a plan took that from a pin: a later plan reads the pin again.
+PINNED_VARIABLE = "CUDAUP_PINNED"
 
 
 class Choice(NamedTuple):
@@ -23,6 +26,15 @@ class Choice(NamedTuple):
     exact: bool = False
     # The project's, whose settings are already among the above.
     pin: Pin | None = None
+    # The toolkit that no flag named, and what did: the variable, or PINNED.
+    default_toolkit: tuple[Spec | None, str] = (None, "")
+    # What --with asks the main toolkit to have.
+    parts: frozenset[str] = frozenset()
+
+    @property
+    def named_by(self) -> str:
+        spec, source = self.default_toolkit
+        return source if spec and spec == self.toolkit else "--toolkit"
 
 
 def parse_choice(

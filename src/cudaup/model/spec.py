@@ -5,7 +5,7 @@ import re
 
 from cudaup.errors import BadInputError
 from cudaup.light_typing import NamedTuple
-from cudaup.model.releases import releases_with_build
+from cudaup.model.releases import known_releases, releases_with_build
 from cudaup.model.version import Version
 
 _COMPARISONS = {
@@ -56,6 +56,38 @@ class Spec(NamedTuple):
 
     def admits(self, build: Version | None, release: Version | None = None) -> bool:
         return build is not None and all(each.admits(build, release) for each in self.clauses)
+
+    @property
+    def why_impossible(self) -> str | None:
+        """Why no release, known or yet to come, can be installed for it."""
+        known = known_releases()
+        if (
+            len(
+                {
+                    each.bound.series
+                    for each in self.clauses
+                    if each.comparison == "==" and each.bound[1:]
+                }
+            )
+            > 1
+        ):
+            return "a comma joins the bounds of one range, as in '>=12.4,<=13.0'"
+        newest = max(known)
+        may_be_newer = all(
+            each.comparison in (">", ">=", "!=") or each.bound >= newest[: len(each.bound)]
+            for each in self.clauses
+        )
+        series = dict.fromkeys(release.series for release in known)
+        new_patch = any(
+            len(each.bound) == 3 and each.bound.series in series for each in self.clauses
+        )
+        if (
+            may_be_newer
+            or new_patch
+            or any(self.admits(b, release) for release, b in known.items())
+        ):
+            return None
+        return f"there are {', '.join(map(str, series))}"
 
     def __str__(self) -> str:
         return self.text

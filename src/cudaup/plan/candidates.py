@@ -27,10 +27,13 @@ class Candidates(NamedTuple):
     # Variables that name no folder that could be a root.
     dead_hints: list[str]
     remarks: list[str]
+    # Where `spec` comes from, and whether it is the toolkit of the project's lock.
+    named_by: str = "--toolkit"
+    is_locked: bool = False
 
     def reason(self, toolkit: Toolkit) -> str:
         if any(toolkit.root == each.root for each in self.named):
-            return f"named by {self.spec}"
+            return "that of the project's lock" if self.is_locked else f"named by {self.named_by}"
         return self.ranking.reason(toolkit)
 
 
@@ -70,7 +73,10 @@ def why_missing(scene: Scene, spec: Spec) -> str:
         else:
             reason = f"is not {spec}"
         lines.append(f"  {toolkit}: {reason}")
-    return "\n".join(lines)
+    in_stores = (
+        each for each in scene.inventory.skipped if each.found_by in ("store", "CUDAUP_PATH")
+    )
+    return "\n".join([*lines, *(f"  {each.path} {each.problem}" for each in in_stores)])
 
 
 def _matches(scene: Scene, spec: Spec) -> list[Toolkit]:

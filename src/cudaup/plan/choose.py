@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from cudaup.consumers import CONSUMERS, nvcc, roles_of
 from cudaup.consumers.role import Role, Scene, Use, same_series
 from cudaup.light_typing import NamedTuple
+from cudaup.model.choice import PINNED, PINNED_VARIABLE
 from cudaup.model.edits import Edit
 from cudaup.model.toolkit import Toolkit
 from cudaup.plan.candidates import Candidates
@@ -95,6 +96,7 @@ def _groundwork(scene: Scene, candidates: Candidates, parties: list[Party]) -> D
     edits = [Edit(name, None) for name in candidates.dead_hints]
     if spec:
         edits.append(Edit("CUDAUP_TOOLKIT", spec.text))
+        edits += [Edit(PINNED_VARIABLE, spec.text)] * (candidates.named_by == PINNED)
     if scene.target.source == "--arch":
         archs = scene.target.archs
         lists = {

@@ -3,6 +3,7 @@
 from cudaup.consumers.needs import parts_for
 from cudaup.consumers.nvcc import nvcc_remedy
 from cudaup.consumers.role import Role, Scene, Use
+from cudaup.inventory.extras import can_use_conda, how_to_get_conda
 from cudaup.light_typing import NamedTuple
 from cudaup.model.arch import Arch, listed
 from cudaup.model.catalog import is_known
@@ -73,6 +74,8 @@ def about_missing(scene: Scene, candidates: Candidates, outcomes: list[Outcome])
     spec = candidates.spec
     assert spec
     message = why_missing(scene, spec)
+    if spec.is_path and candidates.named_by != "--toolkit":
+        return f"{message}\nFix: CUDAUP_TOOLKIT names it; unset that, or run `cudaup env --undo`"
     if spec.is_path:
         return message
     offer = best_release(scene, candidates, ())
@@ -107,6 +110,8 @@ def merged(complaints: list[tuple[str, Complaint]]) -> list[Complaint]:
 
 
 def install_advice(spec: Spec, parts: frozenset[str] = frozenset()) -> Remedy:
+    if reason := spec.why_impossible:
+        return Remedy(f"name another release, as no CUDA {spec} exists; {reason}")
     with_parts = f" --with {','.join(sorted(parts))}" if parts else ""
     return Remedy("add --install, or run", f"cudaup install {quoted(spec.text)}{with_parts}")
 
@@ -127,6 +132,14 @@ def remedy_for(scene: Scene, candidates: Candidates, role: Role, roles: list[Rol
     named = candidates.main if candidates.spec and not role.steerable else None
     if named and (aligning := role.remedy(named.version)):
         return aligning
+    main = candidates.main if candidates.spec else None
+    if main and main.origin == "store" and role.objection(main) == "has no nvcc":
+        if candidates.is_locked:
+            extra = "" if can_use_conda(scene.machine) else f"{how_to_get_conda(scene.machine)} && "
+            command = f"{extra}cudaup lock --upgrade && cudaup sync"
+            return Remedy("the lock has no nvcc, so lock again with the `conda` extra", command)
+        if advice := nvcc_remedy(role, main.version):
+            return advice
     if candidates.spec and role.steerable:
         for toolkit in candidates.ranked:
             free = not toolkit.private and toolkit not in candidates.named

@@ -8,6 +8,7 @@ from cudaup.errors import RefusedError
 from cudaup.inventory.files import Listings, replace_file
 from cudaup.inventory.folders import cache_folder, store_folder, temporary_folder
 from cudaup.inventory.inventory import Inventory
+from cudaup.inventory.machine import Machine
 from cudaup.model.toolkit import Component, Toolkit
 from cudaup.plan.overlay_links import DRIVER_STUB, Links, standard_links, windows_links
 
@@ -27,7 +28,7 @@ class Overlays:
         inventory = self._inventory
         # `toolkit` may be the flawless view through an overlay; ask about the source itself.
         toolkit = inventory.toolkit_at(toolkit.root) or toolkit
-        if not toolkit.flaws and inventory.machine.path_separator not in toolkit.root:
+        if not toolkit.flaws and _can_name(inventory.machine, toolkit.root):
             return toolkit.root
         name = _name("cuda", toolkit.version, toolkit.root)
         if name not in self._made:
@@ -78,10 +79,15 @@ class Overlays:
     def _places(self) -> Iterator[str]:
         machine = self._inventory.machine
         for place in (store_folder(machine), cache_folder(machine)):
-            if place and machine.path_separator not in place:
+            if place and _can_name(machine, place):
                 yield place
         if place := temporary_folder(machine, create=True):
             yield place
+
+
+def _can_name(machine: Machine, folder: str) -> bool:
+    """PATH cannot hold its separator, and nvcc hands its own folder to a shell."""
+    return set(folder).isdisjoint(machine.path_separator + ("" if machine.windows else '$`"\\'))
 
 
 def _name(kind: str, version: object, source: str) -> str:

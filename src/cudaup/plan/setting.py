@@ -34,16 +34,20 @@ def find_setting(
         spec = Spec(expand_home(machine, spec.text))
     cache = ProbeCache(machine)
     target, remarks = find_target(machine, choice, cache)
+    is_locked = False
     if choice.pin:
         from cudaup.inventory.lock import find_locked
 
         locked = find_locked(machine, choice)
-        spec = Spec(locked.entry.path) if locked.entry else spec
+        if locked.entry:
+            spec, is_locked = Spec(locked.entry.path), True
         remarks += filter(None, [locked.problem])
     python = python or inspect_python(machine, cache, choice.python, command)
     inventory = Inventory(machine, cache, python)
     scene = Scene(inventory, target, Overlays(inventory), tuple(command))
-    candidates = find_candidates(scene, spec)
+    candidates = find_candidates(scene, spec)._replace(
+        named_by=choice.named_by, is_locked=is_locked
+    )
     of_command = consumers.COMMANDS.get(machine.program_name(command[0])) if command else None
     parties = find_parties(scene, candidates, consumers.expand(scene, choice.consumers), of_command)
     return Setting(scene, candidates, parties, remarks)

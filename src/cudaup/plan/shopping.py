@@ -51,7 +51,8 @@ def _is_named(scene: Scene, offer: Toolkit, candidates: Candidates) -> bool:
     assert spec
     if spec.is_path:  # a stored toolkit can gain the compilers that it lacks
         own = (each for each in candidates.named if is_in_own_store(scene.machine, each.root))
-        return any(each.release == offer.release for each in own)
+        # CUDA 12's nvcc comes as another toolkit, at another path.
+        return any(each.release == offer.release and (each.release or ()) >= (13,) for each in own)
     return spec.admits(offer.version, offer.release)
 
 
@@ -72,9 +73,8 @@ def shopping_list(scene: Scene, candidates: Candidates, outcomes: list[Outcome])
     # Where no consumer shows itself, the command is some build that wants a whole toolkit.
     main = candidates.main
     needs_main = candidates.spec or not any(each.party.matters for each in planned)
-    is_locked = bool(candidates.spec and candidates.spec.is_path)
     is_minimal = main and main.origin == "store" and "headers" not in main.components
-    lacks_main = needs_main and (not main or (is_minimal and not is_locked))
+    lacks_main = needs_main and (not main or (is_minimal and not candidates.is_locked))
     releases = _releases_for(scene, candidates, unserved) if unserved or lacks_main else []
     return releases + _missing_parts(scene, candidates, planned)
 

@@ -70,7 +70,7 @@ def _doubts(
     if python.problem:
         doubts.append(f"cannot inspect {python.executable}, which {python.problem}")
     if not target.archs:
-        doubts.append(f"the target is unknown ({target.source}); give --arch to have it checked")
+        doubts.append(f"the target is unknown ({target.source}); give --arch or set CUDAUP_ARCH")
     unknown = [
         arch
         for arch in (() if main else target.archs)

@@ -139,7 +139,7 @@ class Channel:
     ) -> None:
         if strangers := [each.file for each in packages if not _NVIDIAS.fullmatch(_stem(each))]:
             raise InstallError(f"the lock names {strangers[0]}, which is no part of CUDA")
-        self.job.say(f"downloading {len(packages)} conda packages")
+        self.job.say(f"fetching {len(packages)} conda packages")
 
         async def all_steps() -> None:
             # Each must have ended before the scratch folder goes.

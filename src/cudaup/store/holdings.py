@@ -4,7 +4,7 @@ import os
 
 from cudaup.inventory import stored
 from cudaup.inventory.extras import can_use_conda
-from cudaup.inventory.files import Listings
+from cudaup.inventory.files import Listings, disk_use
 from cudaup.inventory.folders import store_folder
 from cudaup.inventory.inventory import Inventory
 from cudaup.inventory.machine import Machine, resolved
@@ -51,6 +51,8 @@ def fault_of(toolkit: Toolkit, components: tuple[str, ...] = ()) -> str | None:
 
 
 def whole(machine: Machine, entry: stored.Entry) -> Holding | None:
+    if isinstance(entry.disk_bytes, int) and disk_use(entry.site) < entry.disk_bytes:
+        return None  # a file was deleted or cut
     toolkit = toolkit_in(machine, entry.path)
     return Holding(entry, toolkit) if toolkit and not fault_of(toolkit, entry.components) else None
 

@@ -4,6 +4,7 @@ import json
 import tempfile
 
 from cudaup.errors import BadInputError, InstallError
+from cudaup.inventory.extras import how_to_get_conda
 from cudaup.inventory.files import replace_file
 from cudaup.inventory.lock import Lock, lock_path, read_lock
 from cudaup.inventory.machine import Machine
@@ -50,6 +51,10 @@ def update_lock(machine: Machine, pin: Pin, upgrade: bool, report: Report | None
     except OSError as error:
         raise InstallError(f"cannot write {lock_path(pin)}: {error.strerror}") from None
     supply.job.say(f"locked CUDA {own.release} for {', '.join(sorted(kept))}")
+    if not pin.minimal and "nvcc" not in own.parts:
+        cure = f"{how_to_get_conda(machine)} && cudaup lock --upgrade"
+        could = own.release >= (12,) and not supply.has_conda
+        supply.job.say("this lock has no nvcc" + f"; for one, run: {cure}" * could)
     return lock
 
 

@@ -39,7 +39,11 @@ def uninstall(machine: Machine, specs: Sequence[Spec] | None, report: Report | N
         entries = sorted({path for spec in specs for path in _named(machine, spec, entries)})
     for path in entries:
         if (stored.format_of(path) or 0) > stored.FORMAT:
-            raise RefusedError(f"{path} {stored.why_unusable(path)}")
+            if specs is not None:
+                raise RefusedError(f"{path} {stored.why_unusable(path)}")
+            entries = [each for each in entries if each != path]
+            if report:
+                report(f"leaving {path}, which {stored.why_unusable(path)}")
     if not entries:
         return []
     with changing_store(machine, report) as job:

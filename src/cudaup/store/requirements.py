@@ -8,23 +8,15 @@ from cudaup.model.version import Version
 
 def specifier_for(spec: Spec) -> str:
     """It may admit too much, where `spec` names a build that came out after cudaup."""
+    check_possible(spec)
     known = known_releases()
-    admitted = [release for release, build in known.items() if spec.admits(build, release)]
-    newest_known = max(known)
-    may_be_newer = all(
-        clause.comparison in (">", ">=", "!=") or clause.bound >= newest_known[: len(clause.bound)]
-        for clause in spec.clauses
-    )
-    patch_of_known_series = any(
-        len(clause.bound) == 3 and clause.bound.series in (release.series for release in known)
-        for clause in spec.clauses
-    )
-    if not admitted and not may_be_newer and not patch_of_known_series:
-        series = ", ".join(dict.fromkeys(str(release.series) for release in known))
-        raise InstallError(f"NVIDIA has no wheels of CUDA {spec}\nThere are {series}.")
-
     bounds = [bound for clause in spec.clauses for bound in _bounds(clause, known)]
     return ",".join(dict.fromkeys(bounds)) or ">0"
+
+
+def check_possible(spec: Spec) -> None:
+    if reason := spec.why_impossible:
+        raise InstallError(f"NVIDIA has no wheels of CUDA {spec}: {reason}")
 
 
 def _bounds(clause: Clause, known: dict[Version, Version]) -> list[str]:

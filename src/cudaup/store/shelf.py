@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from cudaup.errors import InstallError
 from cudaup.inventory import stored
-from cudaup.inventory.files import Listings
+from cudaup.inventory.files import Listings, why_closed
 from cudaup.inventory.folders import store_folder
 from cudaup.inventory.machine import Machine, resolved
 from cudaup.store.holdings import ASIDE, SCRATCH
@@ -40,6 +40,8 @@ def own_shelf(machine: Machine) -> str:
 def changing_store(machine: Machine, report: Report | None) -> Iterator[Job]:
     """Hold the store's lock, with the debris of killed processes cleared."""
     shelf = own_shelf(machine)
+    if problem := why_closed(shelf):
+        raise InstallError(f"the store {store_folder(machine)} {problem}")
     job = Job(machine, os.path.join(shelf, f"{SCRATCH}{os.urandom(6).hex()}"), report)
     lock = FileLock(os.path.join(shelf, ".lock"))
     try:

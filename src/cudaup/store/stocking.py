@@ -22,6 +22,7 @@ from cudaup.store import wheels
 from cudaup.store.archives import move_into
 from cudaup.store.holdings import admitted, fault_of, toolkit_in, whole
 from cudaup.store.job import Job
+from cudaup.store.requirements import check_possible
 from cudaup.store.shelf import linked_copy, own_shelf, publish
 from cudaup.store.supply import Supply
 
@@ -36,14 +37,14 @@ def stock(job: Job, wanted: Request | Selection) -> Toolkit:
         if any(each.source == WHEEL for each in wanted.packages):
             wheels.check_origin(supply.index, wanted, machine.platform)
         return _put(supply, wanted, None)
+    check_possible(wanted.spec)
     holdings = admitted(machine, wanted.spec)
     base = next((h.entry for h in holdings if stored.is_in_own_store(machine, h.entry.path)), None)
     if wanted.spec.is_path and not base:
         raise InstallError(f"{wanted.spec} is in a shared store, to which cudaup adds nothing")
-    action = (
-        f"adding to CUDA {base.selection.release}" if base else f"installing CUDA {wanted.spec}"
-    )
-    job.say(f"{action}, {LICENCE}")
+    name = base.selection.release if base else wanted.spec
+    parts = f" with {', '.join(sorted(wanted.parts))}" if wanted.parts else ""
+    job.say(f"installing CUDA {name}{parts}, {LICENCE}")
     selection = supply.select(wanted, machine.platform, base.selection if base else None)
     toolkit = _put(supply, selection, base)
     if not wanted.minimal and "nvcc" not in toolkit.components:

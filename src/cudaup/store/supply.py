@@ -14,6 +14,7 @@ from cudaup.model.request import Request
 from cudaup.model.spec import Clause, Spec, parse_spec
 from cudaup.model.version import Version
 from cudaup.store import wheels
+from cudaup.store.conda_settings import CHANNEL
 from cudaup.store.indexes import open_index
 from cudaup.store.indexes.base import Index
 from cudaup.store.job import Job, NotOfferedError
@@ -84,7 +85,16 @@ class Supply:
                 f"NVIDIA's wheels have no {min(beyond_wheels)} before CUDA 13; conda-forge does\n"
                 f"Fix: {how_to_get_conda(self.job.machine)}"
             )
-        return self._from_wheels(request, platform, held)
+        folder = self.job.offline_folder
+        try:
+            return self._from_wheels(request, platform, held)
+        except NotOfferedError:
+            if self.has_conda or not folder or not os.path.isdir(os.path.join(folder, CHANNEL)):
+                raise
+            raise NotOfferedError(
+                f"{folder} has no wheels of CUDA {request.spec}, and its conda packages need "
+                f"cudaup's `conda` extra\nFix: {how_to_get_conda(self.job.machine)}"
+            ) from None
 
     def _from_wheels(self, request: Request, platform: str, held: Selection | None) -> Selection:
         return wheels.select(self.index, request, platform, held, self._disassemblers)

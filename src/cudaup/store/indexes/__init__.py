@@ -41,6 +41,8 @@ def open_index(job: Job) -> Index:
     order = ("uv", "pip") if _prefers_uv(machine) else ("pip", "uv")
     for name in [wanted] if wanted else order:
         if start := _start_of(machine, name):
+            if not wanted and name == "pip" and order[0] == "uv":
+                job.say("uv is set up but is not on PATH, so pip is used, with its own index")
             return Uv(job, start) if name == "uv" else Pip(job, start)
     raise InstallError(
         f"installing needs {wanted or 'pip or uv'}, which is not here\n"

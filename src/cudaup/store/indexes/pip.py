@@ -37,6 +37,8 @@ class Pip(Index):
     def _download(self, requirements: Sequence[str], platform: str) -> list[str]:
         folder = self.job.new_folder("wheels")
         is_small = requirements[-1].startswith(METAPACKAGE) and len(requirements) == 1
+        if not is_small:
+            self.job.say(f"downloading {' '.join(requirements)}")
         self._run(["download", "--dest", folder, *_options(platform)], requirements, not is_small)
         return [os.path.join(folder, name) for name in sorted(os.listdir(folder))]
 

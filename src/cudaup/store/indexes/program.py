@@ -1,5 +1,7 @@
 """Running pip or uv."""
 
+import os
+import re
 import signal
 import subprocess
 import sys
@@ -24,7 +26,9 @@ def run_downloader(
     # Its temporary files go with the job's, even if both are killed.
     temporary = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), job.new_folder("tmp"))
     environ.update(temporary, PIP_REQUIRE_VIRTUALENV="0", PIP_USER="0")
-    shown = progress_on if job.report else ""
+    # Off a terminal, pip has no progress bar, only lines about scratch files.
+    is_watched = progress_on == "stderr" or os.isatty(2)
+    shown = progress_on if job.report and is_watched else ""
     try:
         return subprocess.run(
             command,
@@ -56,4 +60,6 @@ def failure(name: str, wanted: list[str], said: str | None) -> str:
     if any(line.startswith("Traceback") for line in lines):
         lines = lines[-1:]
     told = "\n".join(f"  {line}" for line in lines[-12:]) or f"See {name}'s message above."
+    if re.search(r"Retrying|Failed to fetch", said or ""):
+        told += f"\n{name} cannot reach its index. With no network, install --from a folder."
     return f"{name} could not get {' '.join(wanted)}\n{told}"
