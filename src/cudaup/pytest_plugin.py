@@ -12,7 +12,7 @@ import pytest
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Generator
+    from collections.abc import Callable, Generator, Iterator
     from pathlib import Path
     from typing import Any
 
@@ -24,6 +24,7 @@ _MARKERS = {
     "cuda_arch": "(*ARCHS): skip unless nvcc's toolkit can compile for each architecture",
     "cuda_gpu": "(*ARCHS, at_least=None): skip unless a GPU is visible, of one of ARCHS if given",
 }
+_ABOUT_THE_TOOLKIT = {"cuda_version", "cuda_arch"}
 _ROW = "_cuda_row"
 _SESSION: pytest.StashKey[CudaSession] = pytest.StashKey()
 _TEST: pytest.StashKey[pytest.Item] = pytest.StashKey()
@@ -52,8 +53,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="append",
         default=[],
         metavar="SPEC",
-        help="run the tests that use cuda_build or cuda_toolkit once with each toolkit that "
-        "matches: 13, 13.0.2, '>=12.8,<13' or a path; repeatable",
+        help="run the tests that use cuda_build, cuda_toolkit, cuda_version or cuda_arch once "
+        "with each toolkit that matches: 13, 13.0.2, '>=12.8,<13' or a path; repeatable",
     )
 
 
@@ -85,14 +86,38 @@ def pytest_report_header(config: pytest.Config) -> list[str]:
     return [f"cudaup: nvcc at {path}"] if (path := shutil.which("nvcc")) else []
 
 
+def _rows(config: pytest.Config) -> list[Toolkit]:
+    return _session(config).rows if _SESSION in config.stash else []
+
+
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    if _ROW in metafunc.fixturenames and (rows := _session(metafunc.config).rows):
-        ids = [f"cuda{row.version or ''}" for row in rows]
-        metafunc.parametrize(_ROW, rows, indirect=True, ids=ids, scope="session")
+    if not (rows := _rows(metafunc.config)):
+        return
+    if _ROW not in metafunc.fixturenames:
+        if _ABOUT_THE_TOOLKIT.isdisjoint(_mark_names(metafunc.definition)):
+            return
+        metafunc.fixturenames.append(_ROW)
+    ids = [f"cuda{row.version or ''}" for row in rows]
+    metafunc.parametrize(_ROW, rows, indirect=True, ids=ids, scope="session")
+
+
+def _mark_names(test: pytest.Item) -> Iterator[str]:
+    """Those on single parameters too."""
+    for mark in test.iter_markers():
+        yield mark.name
+        cases = mark.args[1] if mark.name == "parametrize" and len(mark.args) > 1 else ()
+        for case in cases if isinstance(cases, list | tuple) else ():
+            if isinstance(case, type(pytest.param())):
+                yield from (each.name for each in case.marks)
 
 
 def _row_of(item: pytest.Item) -> Toolkit | None:
-    return getattr(getattr(item, "callspec", None), "params", {}).get(_ROW)
+    if not (rows := _rows(item.config)):
+        return None
+    row = getattr(getattr(item, "callspec", None), "params", {}).get(_ROW)
+    # A marked test that could not be parametrized, such as a unittest one, takes the first.
+    marked = any(mark.name in _ABOUT_THE_TOOLKIT for mark in item.iter_markers())
+    return row or (rows[0] if marked else None)
 
 
 def _marks_of(item: pytest.Item) -> list[pytest.Mark]:

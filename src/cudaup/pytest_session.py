@@ -15,6 +15,7 @@ from cudaup.cli.terminal import printable
 from cudaup.errors import CudaupError, CudaupWarning, HostCompilerMissingError, NvccMissingError
 from cudaup.inventory.machine import Machine
 from cudaup.model.choice import Words
+from cudaup.model.spec_lists import each_spec
 from cudaup.model.toolkit import Toolkit
 from cudaup.nvcc.builder import compiler_for, run_job
 from cudaup.nvcc.compiler import Compiler, compiler_on_path
@@ -43,6 +44,7 @@ class CudaSession:
         self.builds: list[Build] = []
         self._warnings: list[str] = []
         self._known: dict[tuple[object, ...], Any] = {}
+        self._advice = "Give pytest --cuda-activate, or --cuda-toolkit=SPEC."
 
     def start(self, activate: bool, specs: list[str]) -> None:
         try:
@@ -56,13 +58,15 @@ class CudaSession:
     def _find_rows(self, specs: list[str]) -> None:
         from cudaup.nvcc.toolkits import toolkits_named
 
-        found = [each for spec in specs for each in toolkits_named(Machine.current(), spec)]
+        machine = Machine.current()
+        found = [each for spec in each_spec(specs) for each in toolkits_named(machine, spec)]
         self.rows = list({each.root: each for each in found}.values())
         for row in self.rows:
             self._warnings += self._plan(row).warnings
 
     def _activate(self) -> None:
         before = dict(os.environ)
+        self._advice = "--cuda-activate found none that suits; `cudaup doctor` says why."
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", CudaupWarning)
             plan = cudaup.activate(toolkit=next(iter(self.rows), None))
@@ -103,7 +107,7 @@ class CudaSession:
             outcome, nvcc, printed = "failed", "", ""
             try:
                 job = job_from(machine, source, kind, arch, flags, output, folder())
-                compiler = compiler_for(machine, job, toolkit)
+                compiler = compiler_for(machine, job, toolkit, self._advice)
                 nvcc = self._described(compiler)
                 built = run_job(job, compiler, cache)
                 outcome, printed = "built" if built.commands else "from the cache", built.warnings
@@ -159,7 +163,7 @@ class CudaSession:
             nvcc = row.components.get("nvcc")
             lines.append(f"{nvcc} at {nvcc.path}" if nvcc else f"{row} has no nvcc")
         try:
-            lines = lines or [self._described(compiler_on_path(Machine.current()))]
+            lines = lines or [self._described(compiler_on_path(Machine.current(), self._advice))]
         except CudaupError as error:
             lines = [_first_line(error)]
         return [f"cudaup: {printable(line)}" for line in lines]
@@ -193,7 +197,7 @@ class CudaSession:
     def _toolkit_on_path(self) -> Toolkit:
         from cudaup.nvcc.toolkits import toolkit_of
 
-        compiler = compiler_on_path(Machine.current())
+        compiler = compiler_on_path(Machine.current(), self._advice)
         toolkit: Toolkit = self._once(("toolkit", compiler.path), lambda: toolkit_of(compiler))
         return toolkit
 

@@ -1,10 +1,12 @@
 import os
 import pickle
+import signal
 import sys
 
 import pytest
 from support.builds import NO_CL, NO_GCC, FakeNvcc, build, failing_with
 from support.machine import link, script, write
+from support.ptx import interrupt, lone_ptxas
 
 import cudaup
 from cudaup.model.arch import Arch
@@ -332,3 +334,45 @@ def test_line_markers_as_clang_writes_them(tmp_path):
     lines = ['# 1 "<built-in>" 1', r'# 1 "/\303\251 \"x.h" 1 3', '# 5 "grammar.y"', '# 2 "k.cu" 2']
     write(tmp_path / "k.cpp1.ii", "\n".join(['# 1 "k.cu"', *lines]))
     assert headers_from(str(tmp_path)) == ['/é "x.h']
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_lets_nvcc_tidy_up_and_leaves_nothing(machine, number):
+    pids, litter = machine.root / "pids", write(machine.root / "tmpxft")
+    tidy = f"trap '/bin/sleep 0.4; /bin/rm {litter}; exit 1' INT TERM"
+    (machine.root / "tmp").mkdir(exist_ok=True)
+    tidy += '; : > "$TMPDIR/tmpxft_$(printf %08x $$)_0"'
+    FakeNvcc(machine, first=f"{tidy}; /bin/sleep 60 >&- 2>&- & echo $! > {pids}; wait")
+    assert interrupt(machine, ["build", "k.cu", "--arch=90"], pids, number) == (128 + number, "")
+    assert not litter.exists() and not list(machine.root.rglob("scratch-*"))
+    assert not list(machine.root.rglob("tmpxft_*"))
+
+
+def test_the_advice_for_a_missing_nvcc_fits_the_release_and_the_caller(machine):
+    lone_ptxas(machine, "12.9.86", "13.1.115")
+    machine.set(CUDAUP_NO_CONDA=1)
+    assert "Give --toolkit SPEC" in machine.cli("build", "k.cu").stderr
+    new, old, gone = (
+        machine.cli("build", "k.cu", "--toolkit", spec).stderr for spec in ("13.1", "12.9", "13.0")
+    )
+    assert new.endswith("has no nvcc\nFix: cudaup install 13.1\n")
+    assert "`conda` extra" in old and old.endswith("&& cudaup install 12.9\n")
+    assert "add --install" in gone
+    with pytest.raises(cudaup.RefusedError, match=r"Fix: cudaup install 13\.0$"):
+        build(machine, "k.cu", toolkit="13.0")
+
+
+def test_install_fetches_the_named_toolkit(offline, source):
+    assert "needs a toolkit" in offline.cli("build", source, "--install").stderr
+    assert offline.cli("install", "13.0", "--minimal").returncode == 0
+    # The index's nvcc only answers probes.
+    result = offline.cli("build", source, "--toolkit", "13.0", "--install")
+    assert "building k.cubin failed: nvcc 13.0.88" in result.stderr
+
+
+def test_a_failure_names_the_output_and_a_toolkit_path_that_nvcc_cannot_take(machine):
+    root = machine.toolkit("13.0.88", at="a$b")
+    script(root / "bin/nvcc", failing_with("cuda_runtime.h: No such file"))
+    machine.put_on_path(root / "bin")
+    said = machine.cli("build", "k.cu", "-o", "x.o").stderr
+    assert "building x.o failed" in said and "cannot work from a path with '$'" in said

@@ -11,6 +11,7 @@ from support.index import stored
 from support.machine import CUDAUP, script, write
 from support.ptx import BUILDS, interrupt, lone_ptxas, ptx, report, sample, statuses
 
+from cudaup.cli.columns import Screen
 from cudaup.cli.main import main
 from cudaup.inventory.machine import Machine
 from cudaup.model.spec import parse_spec
@@ -62,17 +63,37 @@ def test_the_text_folds_rows_and_says_each_thing_once(three):
         "typo.ptx      sm_80   pass     FAIL      FAIL     11.8\n"
         "(- unsupported)\n\n"
         "typo.ptx:5: error: Not a name of any known instruction: 'bogus' [ptxas 12.4.131-13.0.88]\n"
-        "\n1 of 8 files failed on 3 releases (21 pass, 2 fail, 1 unsupported)\n"
+        "\n1 of 8 files failed; 3 releases tried (21 pass, 2 fail, 1 unsupported)\n"
     )
     assert three.cli("check", "-v", ".").stdout.count("11.8-13.0") == 6
 
 
-def test_many_releases_fit_80_columns(three):
+def test_many_releases_fit_80_columns(three, monkeypatch):
     lone_ptxas(three, *(f"12.{minor}.50" for minor in (0, 1, 2, 3, 5, 6, 8, 9)))
     name = sample(three, "a/rather/long/path/to/the/kernel.ptx", "// rejected by 12.2.50")
+    assert "12.1.50  12.2.50" in three.cli("check", name).stdout  # a pipe has no width
+    terminal = Screen(Machine.current({}))
+    terminal.is_terminal, terminal.width = True, 80
+    monkeypatch.setattr("cudaup.cli.check_text.Screen", lambda _: terminal)
     matrix = three.cli("check", name.relative_to(three.root / "work")).stdout.split("\n\n")[0]
     assert max(map(len, matrix.splitlines())) <= 80
     assert "+  +  + F + + + + + + +   11.8-12.1, 12.3-13.0" in matrix
+    assert "11 above 8 is 11.8" in matrix
+
+
+def test_only_files_that_fail_alike_are_folded(three):
+    for name, text in {"a.ptx": "", "b.ptx": "", "c.ptx": "__global__ void k();"}.items():
+        write(three.root / "work" / name, text)
+    (three.root / "work/wide.ptx").write_text(ptx(), encoding="utf-16")
+    text = three.cli("check", ".").stdout
+    assert "  likewise b.ptx\nc.ptx " in text
+    assert "wide.ptx: note: ptxas was given a copy converted from UTF-16 to UTF-8\n" in text
+
+
+def test_a_comma_list_of_versions_means_each_unless_it_is_a_range(three):
+    path = sample(three, "a.ptx")
+    for spec, count in {"12.4,13.0": 2, "11, 12.4.*,13": 3, "12,12.4": 1, ">=12,13": 1}.items():
+        assert len(statuses(three.cli("check", "--json", "--toolkit", spec, path))) == count
 
 
 def test_a_header_and_identical_content_spare_ptxas(three):
@@ -150,7 +171,7 @@ def test_selecting(three):
     assert builds("--toolkit", twin, "--toolkit", three.ptxas[1].parents[1]) == ["12.4.131"] * 2
     gone = three.cli("check", "a.ptx", "--toolkit", "13", "--toolkit", "12.6")
     assert (gone.returncode, gone.stdout) == (3, "")
-    assert "Fix: cudaup install 12.6" in gone.stderr
+    assert "Fix: add --install, or run: cudaup install 12.6 --minimal" in gone.stderr
     script(three.ptxas[0], "exit 1")
     assert str(three.ptxas[0]) in three.cli("check", "a.ptx").warnings[0]
     assert three.cli("check", "a.ptx", "--strict").returncode == 3
@@ -279,13 +300,14 @@ def test_the_size_limit_and_stdin(three, monkeypatch):
     with open("huge.ptx", "wb") as file:
         file.truncate(source.SIZE_LIMIT + 1)
     result = three.cli("check", "huge.ptx", sample(three, "good.ptx"))
-    assert (result.returncode, "1 of 2 files failed" in result.stdout) == (2, True)
+    assert (result.returncode, (result.stdout + result.stderr).count("the limit")) == (2, 1)
+    assert result.stdout.endswith("passed on 3 releases (3 pass); 1 file could not be read\n")
     assert "huge.ptx is larger than the limit of 512 MiB" in result.stderr
     monkeypatch.setattr(source, "SIZE_LIMIT", 200)
     for text, status, said in ((ptx("bogus;"), 1, "<stdin>:5: error"), (" " * 201, 2, "larger")):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
         result = three.cli("check")
-        assert (result.returncode, said in result.stdout) == (status, True)
+        assert (result.returncode, said in result.stdout + result.stderr) == (status, True)
 
 
 def test_bad_usage(three):

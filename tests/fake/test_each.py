@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import shlex
 import signal
 
@@ -74,6 +75,47 @@ def test_commands_that_cannot_start_and_stdin_from_a_file(machine):
     bare = write(machine.root / "bare", 'read word; test "$word" = hello', executable=True)
     with write(machine.root / "input", "hello\n").open() as file:
         assert statuses(machine.spawn("each", "--json", "--", bare, stdin=file)) == ["pass"] * 2
+
+
+def test_every_run_gets_all_of_a_pipe(machine):
+    lone_ptxas(machine, *BUILDS)
+    # The first run reads only the start.
+    body = "case $CUDAUP_TOOLKIT_ID in 11*) read x; echo $x;; *) /usr/bin/wc -l;; esac"
+    result = machine.spawn("each", *SH, body, input="line\n" * 100_000)
+    assert result.stdout.split()[:3] == ["line", "100000", "100000"]
+    assert "no change" in machine.spawn("bisect", *SH, "read x", input="line\n").stdout
+
+
+@pytest.mark.parametrize(("written", "body"), [(b"", ":"), (b"a\n", 'read x; test "$x" = a')])
+def test_a_pipe_that_stays_open_holds_nothing_up(machine, written, body):
+    lone_ptxas(machine, *BUILDS)
+    reader, writer = os.pipe()
+    with open(reader, "rb") as pipe, open(writer, "wb", buffering=0) as feeder:
+        feeder.write(written)
+        assert statuses(machine.spawn("each", "--json", *SH, body, stdin=pipe)) == ["pass"] * 3
+
+
+def test_bisect_doubts_a_verdict_that_rests_on_a_missing_or_foreign_nvcc(machine):
+    lone_ptxas(machine, "12.4.131", "13.4.92")
+    whole = machine.toolkit("13.0.88")
+    command = (*SH, "nvcc --version")
+    [caveat] = machine.cli("bisect", "--json", "--toolkit", "13", *command).json["caveats"]
+    assert "13.0.88 has an nvcc here and 13.4.92 has none" in caveat and "--for nvcc" in caveat
+    assert f"\ncaution: {caveat}\n" in machine.cli("bisect", "--toolkit", "13", *command).stdout
+    machine.put_on_path(whole / "bin")
+    same = machine.cli("bisect", "--toolkit", "12.4,13.4", *command).stdout
+    assert "no change" in same
+    assert "under 12.4.131, 13.4.92, nvcc came from another toolkit; --for nvcc" in same
+    assert "--strict" not in machine.cli("each", *command).stdout
+
+
+def test_the_line_that_narrows_it_down_can_be_pasted(machine):
+    lone_ptxas(machine, *BUILDS[1:])
+    body = "case $CUDAUP_TOOLKIT_ID in 13*) exit 2;; esac"
+    text = machine.cli("bisect", "--for", "lit", *SH, body).stdout
+    flags = ["--install", "--for", "lit", "--arch", "80", "--toolkit", ">=12.4.131,<=13.0.88"]
+    assert shlex.split(text.splitlines()[-1]) == ["cudaup", "bisect", *flags, *SH[2:], body]
+    assert "caution" not in text
 
 
 def test_a_signal_ends_the_command_and_the_series(machine):

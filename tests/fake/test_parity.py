@@ -7,9 +7,14 @@ from pathlib import Path
 
 import pytest
 from support.machine import CUDAUP, script, write
+from support.ptx import interrupt
 
+from cudaup.cli.parity_text import static_text
+from cudaup.model.toolkit import Component
 from cudaup.parity.causes import causes_with_exact, causes_without_exact
 from cudaup.parity.fingerprints import digests
+from cudaup.parity.sides import Side
+from cudaup.parity.static import Verdict
 
 FAKE_SWEEP = Path(__file__).parents[1] / "programs/fake_sweep.py"
 FILE = "nvvm/libdevice/libdevice.10.bc"
@@ -243,3 +248,37 @@ def test_the_lists_of_functions(machine):
     assert len(static) >= 150 and {"asinf", "asin", "powf", "pow"} <= set(static)
     names = machine.cli("parity", "--gpu", "--list", "--json", "-f", "erfi*").json["names"]
     assert names == ["erfinvf", "erfinv"]
+
+
+def test_flags_that_a_comparison_of_files_ignores_are_named(machine):
+    refused = machine.cli("parity", "12.8", "13.0", "--toolkit", "13")
+    assert (refused.returncode, "--toolkit has no effect" in refused.stderr) == (2, True)
+    assert len(machine.cli("parity", "12.8", "13.0", "--exact", "--for", "torch").warnings) == 2
+
+
+def test_the_static_report_leads_with_what_differs_and_knows_of_exact():
+    sides = [Side("a.bc", None, "the named file", "")] * 2
+    verdicts = [Verdict("sinf", "same"), Verdict("powf", "may-differ")]
+    plain, exact = (
+        static_text(sides, Component("libnvvm", ""), verdicts, True, on) for on in (False, True)
+    )
+    assert plain.index("powf") < plain.index("sinf")
+    assert "cudaup run --exact" in plain and "cudaup run --exact" not in exact
+
+
+def test_a_libdevice_that_is_cut_short_or_refused_is_said_once(machine):
+    whole, *_ = (bitcode(machine.toolkit(build) / FILE) for build in ("12.8.93", "13.0.88"))
+    cut = write(machine.root / "cut.bc")
+    cut.write_bytes(b"BC\xc0\xde\x21\x0c\0\0\xff\0\0\0rest")
+    result = machine.cli("parity", cut, whole)
+    assert (result.returncode, "is cut short, at 16 bytes" in result.stderr) == (2, True)
+    assert "cudaup install" not in machine.cli("parity", "12.8", "13.0").stderr
+
+
+def test_sigterm_leaves_no_scratch_folder(on_gpu, machine):
+    pids = machine.root / "pids"
+    hang = f'case "$1" in *sweep.py) echo $$ >> {pids}; exec /bin/sleep 60;; esac'
+    script(machine.bin / "python", f'{hang}\nexec {sys.executable} "$@"')
+    (machine.root / "tmp").mkdir(exist_ok=True)
+    assert interrupt(machine, ["parity", "--gpu", "-q"], pids, signal.SIGTERM) == (143, "")
+    assert not list(machine.root.rglob("cudaup-parity-*"))

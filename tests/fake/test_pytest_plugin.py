@@ -3,6 +3,7 @@ import sys
 import pytest
 from support.builds import NO_GCC, FakeNvcc, failing_with, run_pytest
 from support.machine import write
+from support.ptx import lone_ptxas
 
 from cudaup.model.arch import Arch
 
@@ -226,3 +227,34 @@ def test_a_malformed_marker_fails_even_with_no_nvcc(run):
     result = run(marked("cuda_version('new')", "cuda_arch", "cuda_gpu(min=80)", "cuda_arch('x')"))
     result.assert_outcomes(failed=4)
     result.stdout.fnmatch_lines(["@pytest.mark.cuda_version: malformed toolkit SPEC*"])
+
+
+def test_a_spec_passes_over_toolkits_with_no_nvcc(machine, run):
+    FakeNvcc(machine, on_path=False)
+    lone_ptxas(machine, "13.1.115")
+    run(BUILDS, "--cuda-toolkit=13", "--cuda-require").assert_outcomes(passed=1)
+    listed = run(BUILDS, "--cuda-toolkit=13.0,13.1", "--cuda-require")
+    listed.assert_outcomes(passed=1, failed=1)
+    assert "Give pytest --cuda-activate" in run(BUILDS, "--cuda-require").stdout.str()
+
+
+def test_a_marker_alone_is_judged_by_each_named_toolkit(machine, run):
+    for build in ("12.8.93", "13.0.88"):
+        FakeNvcc(machine, build, on_path=False)
+    tests = """
+        import shutil, unittest, pytest
+
+        @pytest.mark.cuda_version("13")
+        def test_version():
+            assert "13.0.88" in shutil.which("nvcc")
+
+        @pytest.mark.parametrize("n", [pytest.param(1, marks=pytest.mark.cuda_arch("sm_103"))])
+        def test_arch(n):
+            assert "13.0.88" in shutil.which("nvcc")
+
+        @pytest.mark.cuda_version("12")
+        class TestOld(unittest.TestCase):
+            def test_first(self):
+                assert "12.8.93" in shutil.which("nvcc")
+    """
+    run(tests, "--cuda-toolkit=>=12", "--cuda-require").assert_outcomes(passed=3, skipped=2)

@@ -115,3 +115,10 @@ def test_on_windows_it_is_a_batch_file(machine, monkeypatch):
     assert (lines[3].endswith('"%~f0" %*'), lines[4]) == (True, "@exit /b %errorlevel%")
     assert "a&b" not in "".join(lines[:5])
     assert launcher.read_settings(f"{machine.root}/all.cmd").toolkits == [str(root)]
+
+
+def test_it_says_only_what_is_so(three):
+    assert "ends in a slash" in three.cli("shim", f"{three.root}/new/").stderr
+    assert "is a folder" in three.cli("shim", three.root).stderr
+    refused = shim_of(three)("-", stdin=ptx(f"// rejected by {' '.join(BUILDS)}"))
+    assert "no release accepts <stdin>" in refused.stderr

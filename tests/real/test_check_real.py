@@ -202,3 +202,15 @@ def test_bisect_finds_where_real_behaviour_changes(seven):
         command = ["ptxas", "-arch=sm_80", write(seven.root / "a.ptx", text)]
         result = seven.spawn("bisect", "--json", "--arch", "80", "--", *command, cwd=seven.root)
         assert result.json["change"]["after"]["version"] == expected
+
+
+@pytest.mark.parametrize("release", ["11.8.0", "13.4.2"])
+def test_a_flag_that_ptxas_takes_for_a_file_is_a_usage_error(machine, release):
+    named, path = ("--toolkit", real_ptxas(release)), write(machine.root / "a.ptx", ptx())
+    shim = machine.root / "shim"
+    for flags in (["-O", "3"], ["-optf", "absent"]):
+        assert machine.cli("check", *named, path, "--", *flags).returncode == 2
+        assert machine.cli("shim", *named, shim, "--", *flags).returncode == 2
+    assert machine.cli("shim", *named, shim, "--", "-maxrregcount", "32").returncode == 0
+    result = machine.spawn(path, "-O", "3", program=[shim])
+    assert (result.returncode, "as in -O3" in result.stderr) == (2, True)

@@ -91,12 +91,16 @@ def test_the_cache_follows_content_and_survives_damage(bench):
     assert flagged(bench, *arguments) == set()
 
 
-def test_a_damaged_file_is_refused_in_libnvvms_words(bench):
+def test_a_damaged_file_is_refused_with_its_cause(bench):
     bench.offer("13.0.2")
-    (cut := bench.root / "cut.bc").write_bytes(tritons().read_bytes()[:100_000])
+    whole = tritons().read_bytes()
+    (cut := bench.root / "cut.bc").write_bytes(whole[:100_000])
+    assert "is cut short, at 100000 bytes" in bench.spawn("parity", cut, cut).stderr
+    cut.write_bytes(whole[:100] + b"\xff" * 8000 + whole[8100:])
     result = bench.spawn("parity", cut, cut)
     assert (result.returncode, result.stdout) == (3, "")
     assert f"refuses {cut}: " in result.stderr and "libnvvm 13.0.88" in result.stderr
+    assert "Expected<T>" not in result.stderr and "cudaup install" not in result.stderr
 
 
 def test_a_missing_function_is_not_the_same_and_a_broken_libnvvm_is_passed_over(bench):

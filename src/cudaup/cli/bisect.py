@@ -3,19 +3,20 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
-from cudaup.cli.columns import counted
-from cudaup.cli.repeating import Line, Repeater, add_repeating, print_table
+from cudaup.cli.columns import counted, one_line
+from cudaup.cli.repeating import Line, Repeater, about_strays, add_repeating, print_table
 from cudaup.cli.reports import print_report
 from cudaup.cli.several import fetch, headline, warn
 from cudaup.errors import BadInputError, InstallError, RefusedError
 from cudaup.inventory.machine import Machine
+from cudaup.inventory.stopping import orderly_stop
 from cudaup.model.releases import known_releases
 from cudaup.model.spec import Spec
 from cudaup.model.toolkit import Toolkit
 from cudaup.model.version import Version
+from cudaup.nvcc.attempt import shown
 from cudaup.ptx.bisection import find_change
 from cudaup.ptx.offers import offers
-from cudaup.ptx.stopping import orderly_stop
 
 DESCRIPTION = (
     "Find the first release at which a command's result changes, from passing to failing or the "
@@ -62,6 +63,10 @@ def execute(args: Namespace, machine: Machine) -> int:
     lines = [tried[position] for position in sorted(tried)]
     judged = [line for line in lines if line.status in ("pass", "fail")]
     span = [tried[each] for each in range(change.before, change.after + 1)] if change else []
+    # ptxas itself runs no other tool.
+    is_ptxas = machine.program_name(repeater.command[0]) == "ptxas"
+    compared = [span[0], span[-1]] if span else judged
+    caveats = [] if is_ptxas else _caveats(compared, bool(span), repeater.minimal)
     if args.json:
         found = span and {
             "before": span[0].to_json(),
@@ -69,12 +74,18 @@ def execute(args: Namespace, machine: Machine) -> int:
             "skipped": [line.to_json() for line in span[1:-1]],
         }
         results = [line.to_json() for line in lines]
-        print_report(command=repeater.command, change=found or None, results=results)
+        print_report(
+            command=repeater.command, change=found or None, caveats=caveats, results=results
+        )
     else:
         print_table(machine, lines)
         if len(judged) > 1:
             unfetched = len(candidates) - len(tried)
-            print("", *(_about_change(span) if span else _about_none(judged, unfetched)), sep="\n")
+            verdict, *more = _about_change(span) if span else _about_none(judged, unfetched)
+            print("", verdict, *(f"caution: {each}" for each in caveats), *more, sep="\n")
+            if span:
+                for advice in _how_to_narrow(span, args, repeater.command, machine):
+                    print(advice)
     if len(judged) < 2:
         raise RefusedError("fewer than two releases gave a result, so there is nothing to compare")
     return 0 if change else 1
@@ -107,17 +118,49 @@ def _about_change(span: Sequence[Line]) -> list[str]:
     if skipped:
         versions = ", ".join(str(line.version) for line in skipped)
         said.append(f"The change may have come earlier, in a skipped release: {versions}")
-    low, high = before.version, after.version
+    return said
+
+
+def _caveats(compared: Sequence[Line], changed: bool, only_ptxas: bool) -> list[str]:
+    """Why the verdict on these rows may not be about the releases."""
+    lacking = [line for line in compared if not (line.has_nvcc or only_ptxas)]
+    doubtful = len(lacking) == 1 if changed else any(line.status == "fail" for line in lacking)
+    said = about_strays(compared)
+    if doubtful:
+        versions = ", ".join(str(line.version) for line in lacking)
+        fact = f"the toolkit here has no nvcc for {versions}"
+        if changed:
+            [other] = [line for line in compared if line.has_nvcc]
+            fact = f"{other.version} has an nvcc here and {versions} has none"
+        said.insert(0, f"{fact}; if the command needs one, give --for nvcc")
+    return said
+
+
+def _how_to_narrow(
+    span: Sequence[Line], args: Namespace, command: Sequence[str], machine: Machine
+) -> list[str]:
+    low, high = span[0].version, span[-1].version
     assert low and high
     untried = {build for build in known_releases().values() if low < build < high}
-    untried.difference_update(line.version for line in skipped)
-    if untried:
-        said.append(f"{counted(len(untried), 'build')} between them not tried; to narrow it down:")
-        adjacent = not any(low.series < build.series < high.series for build in untried)
-        builds = [low, *sorted(untried), high]
-        specs = list(map(str, builds)) if adjacent else [f"'>={low},<={high}'"]
-        said.append(f"  cudaup bisect --install --toolkit {' --toolkit '.join(specs)} -- COMMAND")
-    return said
+    untried.difference_update(line.version for line in span)
+    if not untried:
+        return []
+    adjacent = not any(low.series < build.series < high.series for build in untried)
+    valued = {
+        "--for": args.consumers,
+        "--arch": args.arch,
+        "--driver": args.driver and [args.driver],
+        "--python": args.python and [args.python],
+        "--toolkit": [low, *sorted(untried), high] if adjacent else [f">={low},<={high}"],
+    }
+    words = ["cudaup", "bisect", "--install"]
+    words += [f"--{name}" for name in ("exact", "strict") if getattr(args, name)]
+    for flag, values in valued.items():
+        words += [word for value in values or () for word in (flag, str(value))]
+    return [
+        f"{counted(len(untried), 'build')} between them not tried; to narrow it down:",
+        f"  {one_line(shown([*words, '--', *command], machine.windows))}",
+    ]
 
 
 def _about_none(judged: Sequence[Line], unfetched: int) -> list[str]:

@@ -2,12 +2,15 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import AbstractContextManager
 
 from cudaup.cli.terminal import printable, say
+from cudaup.errors import BadInputError
 from cudaup.inventory.machine import Machine
 from cudaup.model.version import as_text
-from cudaup.nvcc.builder import compiler_for, run_job
-from cudaup.nvcc.job import job_from
+from cudaup.nvcc.builder import run_job
+from cudaup.nvcc.compiler import Compiler, compiler_on_path
+from cudaup.nvcc.job import Job, job_from
 from cudaup.nvcc.kinds import KINDS
 
 DESCRIPTION = (
@@ -35,6 +38,7 @@ def configure(parser: ArgumentParser) -> None:
         "(default: the visible GPUs, else nvcc's own)",
     )
     add("--toolkit", metavar="SPEC", help="use this toolkit's nvcc: 13, '>=12.8,<13' or a path")
+    add("--install", action="store_true", help="download the --toolkit if it is not here")
     add("--no-cache", action="store_true", help="run nvcc even if the result is in the cache")
     add("--json", action="store_true", help="describe the build as JSON")
     add("-v", "--verbose", action="store_true", help="show each probe, and the commands run")
@@ -54,7 +58,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def execute(args: Namespace, machine: Machine) -> int:
     job = job_from(machine, args.sources, args.kind, args.arch, args.flags, args.output)
-    built = run_job(job, compiler_for(machine, job, args.toolkit), not args.no_cache)
+    built = run_job(job, _compiler(args, machine, job), not args.no_cache, _orderly_stop)
     if args.verbose:
         from cudaup.nvcc.attempt import shown
 
@@ -76,3 +80,19 @@ def execute(args: Namespace, machine: Machine) -> int:
     else:
         print(built.path)
     return 0
+
+
+def _compiler(args: Namespace, machine: Machine, job: Job) -> Compiler:
+    if args.toolkit is not None:
+        from cudaup.nvcc.toolkits import compiler_of
+
+        return compiler_of(machine, args.toolkit, job, args.install, None if args.quiet else say)
+    if args.install:
+        raise BadInputError("--install needs a toolkit to fetch\nName one, as in --toolkit 13.")
+    return compiler_on_path(machine, "Give --toolkit SPEC, or put `cudaup run --` first.")
+
+
+def _orderly_stop() -> AbstractContextManager[None]:
+    from cudaup.inventory.stopping import orderly_stop  # which a cached build need not import
+
+    return orderly_stop()

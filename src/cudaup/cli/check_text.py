@@ -34,11 +34,12 @@ _SIGNS = {PASS: "+", FAIL: "F", UNSUPPORTED: "-", CRASH: "C", TIMEOUT: "T"}
 _COLOURS = {PASS: GREEN, FAIL: RED, UNSUPPORTED: DIM, CRASH: RED, TIMEOUT: RED}
 _NAMES_SHOWN = 4
 _NARROWEST_NAME = 16
+_WIDEST_PIPED_NAME = 60
 _RESOURCE_HEADINGS = ("PTXAS", "REGISTERS", "SPILL STORES", "SPILL LOADS", "STACK", "SHARED")
 
 
 class _Group:
-    """Files that got the same statuses for the same architecture."""
+    """Files that got the same statuses for the same architecture, and fail for the same causes."""
 
     def __init__(self, arch: str | None, statuses: tuple[str, ...], passes: bool) -> None:
         self.arch = arch or "-"
@@ -71,20 +72,23 @@ class TextReport:
         self._diagnostics = Spool()
         self._resources = Spool() if resources else None
         self._needs_linking = False
+        self._unread = Tally(strict)
 
     def add(self, rows: Sequence[Row]) -> None:
         source = rows[0].source
+        if source.unread:  # no release saw it, and stderr has said why
+            self._unread.add(rows)
+            return
         name = one_line(source.name)
         for row in rows:
-            key = (row.arch, row.statuses, self._unfolded and name)
+            key = (row.arch, row.statuses, self._causes(row), self._unfolded and name)
             if key not in self._groups:
                 self._groups[key] = _Group(row.arch, row.statuses, row.passes(self._strict))
             self._groups[key].add(name)
             if self._resources is not None:
                 self._resources.write("".join(f"{line}\n" for line in self._resource_lines(row)))
         if source.cleaned:
-            removed = " and ".join(source.cleaned)
-            self._diagnostics.write(f"{name}: note: checked without {removed}\n")
+            self._diagnostics.write(f"{name}: note: {_about_cleaning(source.cleaned)}\n")
         for diagnostic, said_by in distinct_diagnostics(rows, self._strict).items():
             self._needs_linking |= diagnostic.message.startswith("Unresolved extern")
             suffix = self._screen.paint(f" [{said_by}]", DIM) if said_by else ""
@@ -101,13 +105,27 @@ class TextReport:
             self._diagnostics.pour_into(sys.stdout)
         if self._needs_linking:
             print("For PTX that is linked later, end the command with `-- -c`.")
-        counts = ", ".join(f"{count} {status}" for status, count in tally.statuses.items() if count)
-        files, releases = counted(tally.files, "file"), counted(len(self._labels), "release")
-        if tally.failed_files:
-            verdict = self._screen.paint(f"{tally.failed_files} of {files} failed", RED)
-        else:
-            verdict = self._screen.paint(f"{files} passed", GREEN)
-        print(f"\n{verdict} on {releases} ({counts})" if tally.files else "this shard has no files")
+        summary = "; ".join(self._summary(tally)) or "this shard has no files"
+        print(f"\n{summary}" if self._groups else summary)
+
+    def _summary(self, tally: Tally) -> Iterator[str]:
+        unread, paint = self._unread, self._screen.paint
+        if checked := tally.files - unread.files:
+            cells = {status: n - unread.statuses[status] for status, n in tally.statuses.items()}
+            counts = ", ".join(f"{count} {status}" for status, count in cells.items() if count)
+            files, releases = counted(checked, "file"), counted(len(self._labels), "release")
+            if failed := tally.failed_files - unread.files:
+                yield f"{paint(f'{failed} of {files} failed', RED)}; {releases} tried ({counts})"
+            else:
+                yield f"{paint(f'{files} passed', GREEN)} on {releases} ({counts})"
+        if unread.files:
+            yield paint(f"{counted(unread.files, 'file')} could not be read", RED)
+
+    def _causes(self, row: Row) -> frozenset[str]:
+        if row.passes(self._strict):
+            return frozenset()
+        said = distinct_diagnostics([row], self._strict)
+        return frozenset(each.message for each in said if each.severity == "error")
 
     def _matrix(self) -> Iterator[str]:
         """Failures come last, beside their diagnostics. A name that is too long gets a line."""
@@ -124,6 +142,8 @@ class TextReport:
             widths, gap = widths_of([*headings, *grid]), " " if compact else "  "
             rest = arch_width + len(gap.join(padded(grid[0], widths))) + len("PASSES ON") + 6
             room = self._screen.width - rest - max(0, max(map(len, taken)) - len("PASSES ON"))
+            if not self._screen.is_terminal:  # where no line wraps
+                room = _WIDEST_PIPED_NAME
             if room >= min(longest, _NARROWEST_NAME):
                 break
         name_width = min(longest, max(room, len("FILE")))
@@ -148,6 +168,9 @@ class TextReport:
         explained = [status for status in marks if status in seen and len(marks[status]) == 1]
         if explained:
             yield f"({', '.join(f'{marks[status]} {status}' for status in explained)})"
+        if compact:
+            major, _, rest_of_label = self._labels[0].partition(".")
+            yield f"(each column is a release: {major} above {rest_of_label} is {self._labels[0]})"
 
     def _stacked_headings(self) -> list[list[str]]:
         """The major version, where it changes, above the rest of each label."""
@@ -183,3 +206,11 @@ class TextReport:
                 cut = padded(texts, widths)
                 painted = [self._screen.paint(c, YELLOW if "*" in c else None) for c in cut]
                 yield f"  {'  '.join(painted)}".rstrip()
+
+
+def _about_cleaning(cleaned: Sequence[str]) -> str:
+    encodings = [each for each in cleaned if each.endswith(" encoding")]
+    changes = [f"converted from {each.split()[0]} to UTF-8" for each in encodings]
+    if removed := [each for each in cleaned if each not in encodings]:
+        changes.append(f"with {' and '.join(removed)} removed")
+    return f"ptxas was given a copy {', '.join(changes)}"

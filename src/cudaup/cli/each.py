@@ -5,12 +5,12 @@ from collections import Counter
 from functools import partial
 
 from cudaup.cli.columns import counted
-from cudaup.cli.repeating import Line, Repeater, add_repeating, print_table
+from cudaup.cli.repeating import Line, Repeater, about_strays, add_repeating, print_table
 from cudaup.cli.reports import print_report
 from cudaup.cli.several import fetch_missing, warn
 from cudaup.errors import RefusedError
 from cudaup.inventory.machine import Machine
-from cudaup.ptx.stopping import orderly_stop
+from cudaup.inventory.stopping import orderly_stop
 from cudaup.ptx.trials import Trial
 
 DESCRIPTION = (
@@ -56,6 +56,6 @@ def execute(args: Namespace, machine: Machine) -> int:
         print_table(machine, lines)
         summary = ", ".join(f"{count} {name}" for name, count in counts.items())
         print(f"\n{counted(len(lines), 'toolkit')}: {summary}")
-        if astray := sum(bool(line.trial and line.trial.elsewhere) for line in lines):
-            print(f"In {astray}, a tool came from another toolkit; --for or --strict forbids that.")
+        for caveat in about_strays(lines):
+            print(f"caution: {caveat}")
     return status

@@ -12,6 +12,7 @@ from cudaup.consumers.role import Scene
 from cudaup.errors import BadInputError, RefusedError
 from cudaup.inventory.gpu import query_gpus, visible
 from cudaup.inventory.machine import Machine
+from cudaup.inventory.stopping import orderly_stop
 from cudaup.model.choice import Choice
 from cudaup.model.request import Request
 from cudaup.model.version import as_text
@@ -72,6 +73,11 @@ def execute(args: Namespace, machine: Machine) -> int:
             "--gpu takes no toolkits or files\n"
             "To try a libdevice on the GPU, name it in TRITON_LIBDEVICE_PATH."
         )
+    if args.operands and args.toolkit is not None:
+        raise BadInputError(
+            "--toolkit has no effect when toolkits or files to compare are named\n"
+            "Drop it, or name that toolkit as one of the two."
+        )
     choice = choice_from(args, machine)
     check_names(choice.consumers)
     on_gpu = args.gpu or (not args.static and not args.operands and _has_gpu(machine))
@@ -83,7 +89,8 @@ def execute(args: Namespace, machine: Machine) -> int:
         else:
             print("\n".join(names))
         return 0
-    statuses = (_on_gpu if on_gpu else _statically)(args, machine, choice, names)
+    with orderly_stop():
+        statuses = (_on_gpu if on_gpu else _statically)(args, machine, choice, names)
     return int(any(status != "same" for status in statuses))
 
 
@@ -94,6 +101,9 @@ def _has_gpu(machine: Machine) -> bool:
 def _statically(
     args: Namespace, machine: Machine, choice: Choice, names: list[str]
 ) -> Iterable[str]:
+    idle = {"--for": args.consumers, "--exact": args.exact and args.operands}
+    for flag in () if args.quiet else filter(idle.get, idle):
+        say(f"{flag} has no effect on a comparison of libdevice files", "warning")
     # Like doctor, this judges the environment as it stands, and undoes no plan.
     scene, candidates, _, _ = find_setting(machine, choice, (), None)
     tritons = [] if len(args.operands) == 2 else [sides.tritons_libdevice(scene, machine.environ)]
@@ -119,7 +129,7 @@ def _statically(
             functions=[each._asdict() for each in verdicts],
         )
     else:
-        print(parity_text.static_text(pair, library, verdicts, of_triton=not args.operands))
+        print(parity_text.static_text(pair, library, verdicts, not args.operands, choice.exact))
     return (each.status for each in verdicts)
 
 

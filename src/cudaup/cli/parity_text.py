@@ -15,7 +15,11 @@ _ROW = "{:<16} {:<9} {:>15} {:>9}  {:>15} {:>9}"
 
 
 def static_text(
-    sides: Sequence[Side], library: Component, verdicts: Sequence[Verdict], of_triton: bool
+    sides: Sequence[Side],
+    library: Component,
+    verdicts: Sequence[Verdict],
+    of_triton: bool,
+    exact: bool,
 ) -> str:
     lines = []
     for label, side in zip("AB", sides, strict=True):
@@ -23,7 +27,7 @@ def static_text(
     lines.append(f"Both compiled by {library}.")
     groups = {
         status: [each.name for each in verdicts if each.status == status]
-        for status in ("same", "may-differ")
+        for status in ("may-differ", "same")
     }
     for status, names in groups.items():
         lines += _listed(status, names)
@@ -32,7 +36,9 @@ def static_text(
     ]
     flagged = len(groups["may-differ"])
     lines += ["", f"{flagged} of {len(verdicts)} functions may differ."]
-    if flagged and of_triton:
+    if flagged and of_triton and exact:
+        lines.append("That is without --exact. With it, Triton takes libdevice B itself.")
+    elif flagged and of_triton:
         lines.append("`cudaup run --exact -- CMD` gives Triton libdevice B.")
     return "\n".join(lines)
 

@@ -13,6 +13,7 @@ from cudaup.light_typing import NamedTuple
 from cudaup.model.spec import Spec
 from cudaup.model.toolkit import Toolkit
 from cudaup.model.version import Version, as_text
+from cudaup.ptx.replay import Replay
 from cudaup.ptx.selection import Selector, parse_specs
 from cudaup.ptx.trials import Trial, plan_for, run_trial, toolkit_id
 
@@ -37,6 +38,14 @@ class Line(NamedTuple):
     trial: Trial | None = None
     problem: str | None = None
 
+    @property
+    def has_nvcc(self) -> bool:
+        return bool(self.trial and self.trial.toolkit.working("nvcc"))
+
+    @property
+    def elsewhere(self) -> tuple[str, ...]:
+        return self.trial.elsewhere if self.trial else ()
+
     def to_json(self) -> dict[str, object]:
         trial = self.trial
         return {
@@ -48,7 +57,8 @@ class Line(NamedTuple):
             "exit_status": trial and trial.exit_status,
             "seconds": round(trial.seconds, 3) if trial else 0,
             "problem": self.problem,
-            "elsewhere": trial.elsewhere if trial else [],
+            "elsewhere": self.elsewhere,
+            "has_nvcc": trial and self.has_nvcc,
         }
 
 
@@ -66,6 +76,7 @@ class Repeater:
         consumers = self._choice.consumers
         self.minimal = bool(consumers) and _NEED_ONLY_PTXAS.issuperset(consumers)
         self._warned: set[str] = set()
+        self._input = Replay()
 
     def select(self) -> Selector:
         specs = parse_specs(self._machine, self._args.toolkits)
@@ -94,10 +105,24 @@ class Repeater:
         plan.warnings = tuple(each for each in plan.warnings if each not in self._warned)
         self._warned.update(plan.warnings)
         announce(plan, args)
-        trial = run_trial(self._machine, toolkit, plan, self.command, 2 if args.json else None)
+        with self._input.from_the_start():
+            trial = run_trial(self._machine, toolkit, plan, self.command, 2 if args.json else None)
         if trial.problem:
             say(trial.problem, "error")
         return Line(toolkit.version, "fail" if trial.exit_status else "pass", trial, trial.problem)
+
+
+def about_strays(lines: Sequence[Line]) -> list[str]:
+    """For each tool that came from another toolkit: where, and the flag that prevents it."""
+    rows: dict[str, dict[str, None]] = {}
+    for line in lines:
+        for remark in line.elsewhere:
+            rows.setdefault(remark.partition(" ")[0], {})[str(line.version or "unknown")] = None
+    return [
+        f"under {', '.join(versions)}, {consumer} came from another toolkit; "
+        f"--for {consumer} leaves such releases out"
+        for consumer, versions in rows.items()
+    ]
 
 
 def print_table(machine: Machine, lines: Sequence[Line]) -> None:
@@ -117,5 +142,5 @@ def print_table(machine: Machine, lines: Sequence[Line]) -> None:
         cells[1] = screen.paint(cells[1], _COLOURS[line.status])
         cells[-1] = row[-1] if len(row[-1]) <= room else f"...{row[-1][-max(room - 3, 20) :]}"
         print("  ".join(cells))
-        for remark in filter(None, [line.problem, *(line.trial.elsewhere if line.trial else ())]):
+        for remark in filter(None, [line.problem, *line.elsewhere]):
             print(screen.paint(f"  ! {one_line(remark)}", YELLOW))

@@ -7,10 +7,14 @@ from cudaup.cli.several import warn
 from cudaup.cli.terminal import say
 from cudaup.inventory.folders import expand_home
 from cudaup.inventory.machine import Machine
+from cudaup.inventory.stopping import orderly_stop
 from cudaup.model.fault import quoted
-from cudaup.ptx.arguments import files_named_by
+from cudaup.ptx.arguments import files_named_by, parse_arguments
 from cudaup.ptx.cache import open_cache
 from cudaup.ptx.launcher import Settings, variables_to_carry, write_shim
+from cudaup.ptx.matrix import Matrix, Options
+from cudaup.ptx.selection import Assembler
+from cudaup.ptx.source import parse_source
 
 DESCRIPTION = (
     "Write an executable that stands in for ptxas, and print its path. It accepts PTX if every "
@@ -36,6 +40,7 @@ def execute(args: Namespace, machine: Machine) -> int:
     for name in files_named_by(flags):  # the shim runs in other folders
         whole = expand_home(machine, name)
         flags = [whole if f == name else f.replace(f"={name}", f"={whole}") for f in flags]
+    _try_flags(machine, assemblers[-1], flags)
     settings = Settings(
         toolkits=[spec.text for spec in selector.specs],
         python=None if args.python is None else selector.python.executable,
@@ -54,3 +59,12 @@ def execute(args: Namespace, machine: Machine) -> int:
         say(f"it checks with ptxas {', '.join(each.label for each in assemblers)}")
         say(f"run lit with LLVM_PTXAS_EXECUTABLE={path if machine.windows else quoted(path)}")
     return 0
+
+
+def _try_flags(machine: Machine, newest: Assembler, words: list[str]) -> None:
+    """A word that ptxas would take for a file is refused now, and not in every test."""
+    flags = parse_arguments(words).flags
+    if not all(flag.startswith("-") for flag in flags):
+        source, text = parse_source("<empty>", b".version 7.0\n.target sm_75\n")
+        with orderly_stop(), Matrix(machine, Options(flags, use_cache=False)) as matrix:
+            list(matrix.run([(source, text, [(newest, None)])]))

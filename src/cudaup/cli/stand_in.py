@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from cudaup.cli.terminal import printable, say
 from cudaup.errors import BadInputError, CudaupError, RefusedError
 from cudaup.inventory.machine import Machine
+from cudaup.inventory.stopping import orderly_stop
 from cudaup.model.fault import quoted
 from cudaup.ptx.arguments import Arguments, parse_arguments
 from cudaup.ptx.digest import is_older
@@ -15,7 +16,6 @@ from cudaup.ptx.matrix import Cell, Matrix, Options, Row
 from cudaup.ptx.outcome import INPUT, PASS, UNSUPPORTED
 from cudaup.ptx.selection import Assembler, Selector, parse_specs
 from cudaup.ptx.source import Source, parse_source, read_source
-from cudaup.ptx.stopping import orderly_stop
 
 # How lit called ptxas until August 2025, for tests that name no architecture of their own.
 _OLD_FORM = ["-arch=sm_60", "-c", "-"]
@@ -47,7 +47,8 @@ def main() -> int:
 
 
 def _assemblers(machine: Machine, settings: Settings, path: str) -> list[Assembler]:
-    selector = Selector(machine, parse_specs(machine, settings.toolkits), settings.python)
+    specs = parse_specs(machine, settings.toolkits)
+    selector = Selector(machine, specs, settings.python, has_install_flag=False)
     try:
         assemblers = selector.assemblers(settings.strict)
     except RefusedError as error:
@@ -122,8 +123,10 @@ def _tell_who_said_what(row: Row) -> None:
         texts = [each.text(name) for each in cell.outcome.diagnostics]
         status = cell.outcome.status
         alike.setdefault((status, *(() if status == PASS else texts)), []).insert(0, cell)
-    supported = set(row.statuses) != {UNSUPPORTED}
-    say(f"{'not every release accepts' if supported else 'no release supports'} {name}", "error")
+    verdict = "not every release accepts" if PASS in row.statuses else "no release accepts"
+    if set(row.statuses) == {UNSUPPORTED}:
+        verdict = "no release supports"
+    say(f"{verdict} {name}", "error")
     for (status, *texts), cells in alike.items():
         _relay(f"ptxas {', '.join(cell.assembler.label for cell in cells)}: {status}\n")
         _relay("".join(f"  {printable(text, keep='')}\n" for text in texts))

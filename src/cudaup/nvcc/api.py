@@ -34,7 +34,8 @@ def build(
     """
     machine = Machine.current(environ)
     job = job_from(machine, sources, kind, arch, flags, output, cwd)
-    built = run_job(job, compiler_for(machine, job, toolkit), cache)
+    advice = "Give toolkit=, or call cudaup.activate() first."
+    built = run_job(job, compiler_for(machine, job, toolkit, advice), cache)
     if built.warnings:
         warnings.warn(built.warnings, CudaupWarning, stacklevel=2)
     return Path(built.path)

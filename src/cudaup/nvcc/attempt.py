@@ -5,8 +5,11 @@ import os
 import re
 import shlex
 import subprocess
+from contextlib import suppress
 
 from cudaup.errors import BuildError, HostCompilerMissingError
+from cudaup.inventory.machine import resolved
+from cudaup.inventory.stopping import end_process, stops_in_order
 from cudaup.nvcc.compiler import Compiler
 from cudaup.nvcc.job import Job, beyond_nvcc
 from cudaup.nvcc.steps import Step
@@ -24,6 +27,7 @@ _NO_HOST_COMPILER = re.compile(
     )(?:\n\#\ --error\ \w+\ --)?\Z""",
     re.M | re.X,
 )
+_NOT_FOUND = re.compile(r"No such file|not found|[Ss]yntax error: |unexpected EOF")
 # cl.exe names each file that it reads, and link.exe the import library.
 _MSVC_CHATTER = re.compile(
     r"^(?:[^:\n]+\.(?:cu|c|cc|cpp|cxx|ii|gpu)| +Creating library .*)$\n?", re.M | re.I
@@ -52,19 +56,38 @@ def shown(command: list[str] | tuple[str, ...], windows: bool) -> str:
 
 
 def _run(command: list[str], job: Job, compiler: Compiler) -> tuple[int | None, str]:
+    own_group = stops_in_order()  # so that nvcc's tools can be ended with it
     try:
-        done = subprocess.run(
+        process = subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             env={name: value for name, value in compiler.machine.environ.items() if name},
             cwd=job.folder,
+            start_new_session=own_group,
         )
     except OSError as error:
         return None, f"{command[0]}: {error.strerror}"
-    text = done.stdout.decode(locale.getpreferredencoding(False), "replace")
-    return done.returncode, text.replace("\r\n", "\n").rstrip()
+    with process:
+        try:
+            printed = process.communicate()[0]
+        except BaseException as stop:
+            end_process(process, stop, own_group)
+            _remove_leftovers(process.pid, compiler)
+            raise
+    text = printed.decode(locale.getpreferredencoding(False), "replace")
+    return process.returncode, text.replace("\r\n", "\n").rstrip()
+
+
+def _remove_leftovers(pid: int, compiler: Compiler) -> None:
+    """nvcc removes its temporary files on SIGINT, but not on SIGTERM. Their names hold its pid."""
+    machine = compiler.machine
+    folder = machine.environ.get("TEMP" if machine.windows else "TMPDIR") or "/tmp"
+    with suppress(OSError):
+        for name in os.listdir(folder):
+            if name.startswith(f"tmpxft_{pid:08x}_"):
+                os.unlink(os.path.join(folder, name))
 
 
 def _about_host(found: re.Match[str], compiler: Compiler) -> str:
@@ -87,8 +110,9 @@ def _failure(
     else:
         what = f"exited with status {status}" if status else "wrote no output file"
     version = compiler.version()
+    name = os.path.basename(job.output or job.name)
     lines = [
-        f"building {job.name} failed: nvcc {version or '(version unknown)'} {what}",
+        f"building {name} failed: nvcc {version or '(version unknown)'} {what}",
         f"command: {shown(command, compiler.machine.windows)}",
         f"folder: {job.folder}",
         output.expandtabs() or "(nvcc printed nothing)",
@@ -107,6 +131,13 @@ def _limits(job: Job, compiler: Compiler, output: str) -> list[str]:
         notes.append("nvcc cannot take a comma in a source's name, or in its temporary folder.")
     if odd := next((each for each in paths if beyond_nvcc(machine, each)), None):
         notes.append(f"nvcc hands {odd!r} to a shell, which may have changed it.")
+    # An overlay can hide such a path from nvcc, so it is blamed only if something was not found.
+    homes = (compiler.path, resolved(compiler.path)) if _NOT_FOUND.search(output) else ()
+    if odd := next((each for each in homes if beyond_nvcc(machine, each)), None):
+        notes.append(
+            f"nvcc cannot work from a path with {beyond_nvcc(machine, odd)!r} in it, since it "
+            f"hands its paths to a shell: {odd}. Move the toolkit; CUDAUP_HOME places cudaup's own."
+        )
     if machine.windows and (odd := next((each for each in paths if not each.isascii()), None)):
         notes.append(f"On Windows, nvcc may not take letters outside ASCII, as in {odd}.")
     return [f"note: {note}" for note in notes]

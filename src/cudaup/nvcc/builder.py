@@ -1,7 +1,8 @@
 """One build, from a checked job to a file."""
 
 import os
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
 
 from cudaup.errors import BadInputError, BuildError
 from cudaup.inventory.machine import Machine, resolved
@@ -22,15 +23,23 @@ class Built(NamedTuple):
     commands: tuple[list[str], ...] = ()
 
 
-def compiler_for(machine: Machine, job: Job, toolkit: StrPath | Toolkit | None) -> Compiler:
+def compiler_for(
+    machine: Machine, job: Job, toolkit: StrPath | Toolkit | None, advice: str
+) -> Compiler:
     if toolkit is None:
-        return compiler_on_path(machine)
+        return compiler_on_path(machine, advice)
     from cudaup.nvcc.toolkits import compiler_of
 
     return compiler_of(machine, toolkit, job)
 
 
-def run_job(job: Job, compiler: Compiler, reuse: bool = True) -> Built:
+def run_job(
+    job: Job,
+    compiler: Compiler,
+    reuse: bool = True,
+    guard: Callable[[], AbstractContextManager[None]] = nullcontext,
+) -> Built:
+    """`guard` is entered only if nvcc may have to run."""
     cache, inputs = BuildCache(compiler.machine), Inputs(job, compiler)
 
     def cached() -> Built | None:
@@ -39,7 +48,7 @@ def run_job(job: Job, compiler: Compiler, reuse: bool = True) -> Built:
 
     try:
         if not (built := cached()):
-            with cache.turn(inputs):
+            with guard(), cache.turn(inputs):
                 built = cached() or _compile(job, compiler, cache, inputs)
     except OSError as error:
         raise BuildError(

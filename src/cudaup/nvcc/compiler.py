@@ -81,7 +81,8 @@ class Compiler(NamedTuple):
         return chain
 
 
-def compiler_on_path(machine: Machine) -> Compiler:
+def compiler_on_path(machine: Machine, advice: str) -> Compiler:
+    """`advice` says how the caller's user chooses a toolkit."""
     if path := machine.which("nvcc"):
         return Compiler(path, machine)
     name = machine.program("nvcc")
@@ -89,6 +90,5 @@ def compiler_on_path(machine: Machine) -> Compiler:
         if os.path.isfile(path := os.path.join(folder, name)):  # broken is not absent
             raise BuildError(f"{resolved(path)} is not executable\nMend it with chmod +x.")
     raise NvccMissingError(
-        f"{name} is not on PATH\n"
-        "Put `cudaup run --` before the command, or name a toolkit. `cudaup install 13` gets one."
+        f"{name} is not on PATH\n{advice} If no toolkit is here, `cudaup install 13` gets one."
     )

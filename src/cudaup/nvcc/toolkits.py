@@ -1,28 +1,42 @@
 """Named toolkits. They go through the planner, so that there is one way to choose nvcc."""
 
 import os
+from collections.abc import Callable
 
 from cudaup.errors import NvccMissingError, RefusedError
+from cudaup.inventory.extras import can_use_conda, how_to_get_conda
 from cudaup.inventory.machine import Machine
 from cudaup.inventory.python_env import running_python
+from cudaup.model.catalog import installable
 from cudaup.model.choice import parse_choice
 from cudaup.model.toolkit import Toolkit
+from cudaup.model.version import Version
 from cudaup.nvcc.compiler import Compiler
 from cudaup.nvcc.job import Job, StrPath
 from cudaup.nvcc.targets import Targets
-from cudaup.plan.complaints import about_missing
+from cudaup.plan.candidates import why_missing
+from cudaup.plan.complaints import about_missing, install_advice
 from cudaup.plan.planner import Planner
+from cudaup.plan.shopping import best_release
+from cudaup.planning import planner_for
 
 
-def compiler_of(machine: Machine, toolkit: StrPath | Toolkit, job: Job) -> Compiler:
-    """The nvcc, and the environment, of `cudaup run --toolkit ... -- nvcc ...`."""
-    planner = _planner(machine, toolkit, job.targets, ("nvcc", *job.flags))
+def compiler_of(
+    machine: Machine,
+    toolkit: StrPath | Toolkit,
+    job: Job,
+    install: bool | None = None,
+    report: Callable[[str], None] | None = None,
+) -> Compiler:
+    """The nvcc, and the environment, of `cudaup run --toolkit ... -- nvcc ...`.
+
+    `install` is None where the user has no such flag.
+    """
+    planner = _planner(machine, toolkit, job.targets, ("nvcc", *job.flags), install, report)
     named = [each for each in planner.candidates.named if "nvcc" in each.components]
     if not named:
-        raise NvccMissingError(
-            f"{planner.candidates.named[0]} has no nvcc\n"
-            "Name another toolkit. NVIDIA's wheels have no nvcc before CUDA 13."
-        )
+        best = planner.candidates.named[0]
+        raise NvccMissingError(f"{best} has no nvcc\nFix: {_how_to_get(machine, best.version)}")
     try:
         planned = machine._replace(environ=planner.plan().environ())
         if path := planned.which("nvcc"):
@@ -36,10 +50,13 @@ def compiler_of(machine: Machine, toolkit: StrPath | Toolkit, job: Job) -> Compi
 
 
 def toolkits_named(machine: Machine, spec: str) -> list[Toolkit]:
-    """The best toolkit of each version that `spec` admits, oldest first."""
+    """The best toolkit of each version that `spec` admits, oldest first.
+
+    Those with no nvcc count only if it admits no other.
+    """
     best: dict[tuple[int, ...], Toolkit] = {}
     named = _planner(machine, spec).candidates.named
-    for toolkit in sorted(named, key=lambda each: "nvcc" not in each.components):
+    for toolkit in [each for each in named if "nvcc" in each.components] or named:
         best.setdefault(toolkit.version or (), toolkit)
     return [best[version] for version in sorted(best)]
 
@@ -60,6 +77,8 @@ def _planner(
     toolkit: StrPath | Toolkit,
     targets: Targets = (),
     command: tuple[str, ...] = (),
+    install: bool | None = None,
+    report: Callable[[str], None] | None = None,
 ) -> Planner:
     """Raises RefusedError if there is no such toolkit."""
     if isinstance(toolkit, Toolkit):
@@ -69,11 +88,31 @@ def _planner(
         arch=None if isinstance(targets, str) else list(map(str, targets)) or None,
         toolkit=os.path.abspath(toolkit) if isinstance(toolkit, os.PathLike) else str(toolkit),
         consumers="nvcc",
+        install=bool(install),
         strict=False,
         exact=False,
     )
-    planner = Planner(machine, choice, command, running_python())
-    if not planner.candidates.named:
-        advice = about_missing(planner.scene, planner.candidates, planner.outcomes)
-        raise RefusedError(advice.replace("add --install, or ", ""))  # a build has no such flag
-    return planner
+    planner = planner_for(machine, choice, command, running_python(), report)
+    scene, candidates, spec = planner.scene, planner.candidates, choice.toolkit
+    if candidates.named:
+        return planner
+    assert spec
+    if install is not None or spec.is_path:
+        raise RefusedError(about_missing(scene, candidates, planner.outcomes))
+    offer, remedy = best_release(scene, candidates, ()), install_advice(spec)
+    advice = _how_to_get(machine, offer.version) if offer else remedy.command or remedy
+    raise RefusedError(f"{why_missing(scene, spec)}\nFix: {advice}")
+
+
+def _how_to_get(machine: Machine, version: Version | None) -> str:
+    """The way to an nvcc of this version's series."""
+    series = version.series if version else None
+    able = [o.version.series for o in installable(True) if o.version and "nvcc" in o.components]
+    if not series or (series < (13,) and series not in able):
+        return "name another toolkit, as cudaup cannot fetch an nvcc of this release"
+    if series >= (13,) or can_use_conda(machine):
+        return f"cudaup install {series}"
+    return (
+        "NVIDIA's wheels have no nvcc before CUDA 13, so add cudaup's `conda` extra: "
+        f"{how_to_get_conda(machine)} && cudaup install {series}"
+    )

@@ -17,6 +17,7 @@ from cudaup.plan.candidates import find_candidates, why_missing
 from cudaup.plan.reference import Reference
 
 _BITCODE_STARTS = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+_ENTER_BLOCK = 1
 _LARGEST = 64 << 20  # a hundred times any real one
 
 
@@ -65,7 +66,7 @@ def spec_of(scene: Scene, operand: str) -> Spec:
 def of_operand(scene: Scene, operand: str) -> Side:
     spec = spec_of(scene, operand)
     if spec.is_path and not os.path.isdir(spec.text):
-        return of_file(scene, spec.text, "as named")
+        return of_file(scene, spec.text, "the named file")
     toolkits = find_candidates(scene, spec).named
     # A toolkit with no compiler cannot be named for a plan, but its libdevice can be compared.
     if spec.is_path:
@@ -78,7 +79,8 @@ def of_operand(scene: Scene, operand: str) -> Side:
         ]
     for toolkit in toolkits:
         if libdevice := toolkit.working("libdevice"):
-            return of_file(scene, libdevice.path, f"of CUDA {toolkit.version or 'at that place'}")
+            whose = f"CUDA {toolkit.version}" if toolkit.version else "the named toolkit"
+            return of_file(scene, libdevice.path, f"the libdevice of {whose}")
     if spec.is_path:
         raise BadInputError(f"{spec} holds no libdevice\nName a toolkit's root, or the file.")
     problem = f"{toolkits[0]} has no libdevice" if toolkits else why_missing(scene, spec)
@@ -95,7 +97,26 @@ def of_file(scene: Scene, path: str, why: str) -> Side:
         raise BadInputError(
             f"{path} ({why}) {problem}\nA toolkit keeps it as nvvm/libdevice/libdevice.10.bc."
         )
+    if _is_cut_short(content):
+        raise BadInputError(
+            f"{path} ({why}) is cut short, at {len(content)} bytes\n"
+            "Copy it again, or reinstall the package that it came with."
+        )
     # A stray file beside a toolkit's libdevice is not of that release.
     known = not toolkit.private and os.path.samefile(path, libdevice.path)
     version = (libdevice.version or toolkit.version) if known else None
     return Side(path, version, why, hashlib.sha256(content).hexdigest())
+
+
+def _is_cut_short(bitcode: bytes) -> bool:
+    """Each outermost block of LLVM bitcode states its length, as does a wrapper around it."""
+
+    def word(at: int) -> int:
+        return int.from_bytes(bitcode[at : at + 4], "little")
+
+    if bitcode.startswith(_BITCODE_STARTS[1]):
+        return word(8) + word(12) > len(bitcode)
+    position = 4
+    while word(position) & 3 == _ENTER_BLOCK:
+        position += 8 + 4 * word(position + 4)
+    return position > len(bitcode)

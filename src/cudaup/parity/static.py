@@ -15,6 +15,7 @@ from cudaup.inventory.folders import work_folder
 from cudaup.model.arch import Arch
 from cudaup.model.catalog import with_known_archs
 from cudaup.model.toolkit import Component
+from cudaup.model.version import Version
 from cudaup.parity import fingerprints
 from cudaup.parity.sides import Side, how_to_fetch
 from cudaup.parity.signatures import Signature
@@ -65,17 +66,21 @@ def compare_statically(
     scene: Scene, sides: Sequence[Side], functions: Mapping[str, Signature]
 ) -> tuple[Component, list[Verdict]]:
     """The verdicts, and the libNVVM that gave them: the first that accepts both files."""
-    refusals = []
-    for library in _libraries(scene, sides):
+    libraries = _libraries(scene, sides)
+    refusals: dict[str, list[str]] = {}
+    for library in libraries:
         try:
             return library, _verdicts(scene, library, sides, functions)
         except _RefusalError as refusal:
-            refusals.append(f"  {library} at {library.path} {refusal}")
-    newest = max((side.version.series for side in sides if side.version), default=13)
+            refusals.setdefault(str(refusal), []).append(str(library.version or library.path))
+    newest = max((side.version.series for side in sides if side.version), default=Version((13,)))
     if not refusals:
         raise RefusedError(f"no libNVVM is here to compile with\nFix: {how_to_fetch(newest)}")
-    advice = f"Fix: replace the file if it is damaged; otherwise run: cudaup install {newest}"
-    raise RefusedError("\n".join(["no libNVVM here accepts both files", *refusals, advice]))
+    lines = [f"  libnvvm {', '.join(names)}: {refusal}" for refusal, names in refusals.items()]
+    advice = "Fix: replace the file if it is damaged"
+    if not any(each.version and each.version >= newest for each in libraries):
+        advice += f"; otherwise {how_to_fetch(newest)}"
+    raise RefusedError("\n".join(["no libNVVM here accepts both files", *lines, advice]))
 
 
 def _verdicts(
@@ -183,6 +188,8 @@ class _Compiler:
                 status, said = 1, f"it {error}"
             if status:
                 reason = said.strip().partition("\n")[0][:200] or f"it crashed (signal {-status})"
+                if "Expected<T>" in said:  # how LLVM aborts on bitcode that it cannot parse
+                    reason = "it cannot parse the bitcode"
                 raise _RefusalError(f"refuses {side.path}: {reason}")
             digests = fingerprints.digests(output.read_text(errors="replace"))
             self._keep(key, digests)

@@ -72,7 +72,8 @@ def write_shim(machine: Machine, given: str, settings: Settings, force: bool) ->
     path = expand_home(machine, given)
     if os.path.isdir(path) or given.endswith(("/", os.sep)):
         example = quoted(os.path.join(given, "ptxas-all"))
-        raise BadInputError(f"{path} is a folder\nName the file to write: cudaup shim {example}")
+        fault = f"{path} is a folder" if os.path.isdir(path) else f"{given} ends in a slash"
+        raise BadInputError(f"{fault}\nName the file to write: cudaup shim {example}")
     if machine.windows and not path.lower().endswith((".cmd", ".bat")):
         path = f"{path[:-4] if path.lower().endswith('.exe') else path}.cmd"
     if os.path.exists(path) and not os.path.isfile(path):

@@ -20,6 +20,7 @@ from cudaup.ptx.outcome import (
     decided,
     is_repeatable,
     judge,
+    refuse_stray_words,
 )
 from cudaup.ptx.selection import Assembler
 from cudaup.ptx.source import Source
@@ -180,6 +181,8 @@ class Matrix:
                 if status is None:
                     outcome = decided(TIMEOUT, f"ptxas timed out after {self._options.timeout:g} s")
                 else:
+                    if status:
+                        refuse_stray_words(output, self._options.flags)
                     outcome = judge(status, output)
                     if name not in work.known and is_repeatable(status, output):
                         fresh[name] = work.known[name] = status, output

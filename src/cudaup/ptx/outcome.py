@@ -2,8 +2,10 @@
 
 import re
 import signal
+from collections.abc import Sequence
 from functools import lru_cache
 
+from cudaup.errors import BadInputError
 from cudaup.light_typing import NamedTuple
 
 PASS, FAIL, UNSUPPORTED, CRASH, TIMEOUT = STATUSES = (
@@ -27,6 +29,7 @@ _MACHINE_TROUBLE = re.compile(
     r"|(?:In|Out)put file .* could not be opened|Could not (?:open|write)",
     re.I,
 )
+_NOT_OPENED = re.compile(r"Input file '(.*)' could not be opened|not open options file '?([^'\n]*)")
 _REPEATABLE_SIGNALS = (signal.SIGSEGV, signal.SIGABRT, signal.SIGILL, signal.SIGFPE)
 _AMOUNTS = {
     "registers": r"([0-9]+) registers",
@@ -61,6 +64,18 @@ class Outcome(NamedTuple):
 def decided(status: str, message: str) -> Outcome:
     """An outcome that no ptxas worded."""
     return Outcome(status, (Diagnostic("note" if status == UNSUPPORTED else "error", message),))
+
+
+def refuse_stray_words(output: str, flags: Sequence[str]) -> None:
+    """Raise if ptxas took one of the flags for a file. Only it knows which options take a value."""
+    found = _NOT_OPENED.search(output)
+    if found and found[2]:
+        raise BadInputError(f"ptxas cannot open the options file {found[2]}")
+    if found and found[1] in flags:
+        raise BadInputError(
+            f"ptxas takes {found[1]!r} among its flags for an input file, and there is none\n"
+            "If it is an option's value, join the two, as in -O3 or --opt-level=3."
+        )
 
 
 def is_repeatable(exit_status: int, output: str) -> bool:

@@ -12,8 +12,8 @@ from cudaup.inventory.probe_cache import ProbeCache
 from cudaup.inventory.python_env import inspect_python
 from cudaup.inventory.sources import all_places, anything_at
 from cudaup.light_typing import NamedTuple
-from cudaup.model.fault import quoted
 from cudaup.model.spec import Spec, parse_spec
+from cudaup.model.spec_lists import each_spec
 from cudaup.model.toolkit import Component, Toolkit
 from cudaup.model.version import Version
 from cudaup.ptx.launcher import is_shim
@@ -30,7 +30,7 @@ class Assembler(NamedTuple):
 
 
 def parse_specs(machine: Machine, texts: Iterable[str] | None) -> list[Spec]:
-    specs = map(parse_spec, dict.fromkeys(texts or ()))
+    specs = map(parse_spec, each_spec(texts or ()))
     return [Spec(expand_home(machine, spec.text)) if spec.is_path else spec for spec in specs]
 
 
@@ -43,7 +43,9 @@ class Selector:
         specs: Sequence[Spec],
         python: str | None = None,
         command: Sequence[str] = (),
+        has_install_flag: bool = True,
     ) -> None:
+        self._has_install_flag = has_install_flag
         cache = ProbeCache(machine)
         self.specs = specs
         # None stands for everything.
@@ -142,7 +144,14 @@ class Selector:
         if builds := sorted({part.version for part in parts if part.version}):
             lines.append(f"  found: {', '.join(map(str, builds))}")
         lines += [f"  {ptxas.path} {ptxas.problem}" for ptxas in everything if ptxas.problem]
-        return "\n".join([*lines, f"Fix: cudaup install {quoted(str(spec or 13))}"])
+        return "\n".join([*lines, f"Fix: {self._how_to_get(spec, minimal=wanted == 'ptxas')}"])
+
+    def _how_to_get(self, spec: Spec | None, minimal: bool) -> str:
+        from cudaup.plan.complaints import install_advice
+
+        remedy = install_advice(spec or parse_spec("13"))
+        advice = remedy if self._has_install_flag else remedy.command or remedy
+        return f"{advice} --minimal" if minimal and remedy.command else advice
 
 
 def _outgrown(toolkit: Toolkit, by: Toolkit) -> bool:

@@ -5,7 +5,6 @@ import errno
 import hashlib
 import os
 import select
-import signal
 import subprocess
 import sys
 import time
@@ -15,6 +14,7 @@ from cudaup.errors import RefusedError
 from cudaup.inventory.files import read_start
 from cudaup.inventory.folders import work_folders
 from cudaup.inventory.machine import Machine, resolved
+from cudaup.inventory.stopping import end_process
 from cudaup.inventory.windows_commands import run_and_wait
 from cudaup.light_typing import NamedTuple
 from cudaup.model.choice import Choice
@@ -40,7 +40,6 @@ _JIT_CACHES = {
     "CUDA_CACHE_PATH": "driver",
 }
 _CODE_MAKERS = ("nvcc", "ptxas", "cicc", "libnvvm", "libdevice")
-_GRACE_SECONDS = 5
 
 
 class Trial(NamedTuple):
@@ -120,8 +119,7 @@ def run_trial(
     try:
         words, job = _resolved(machine, command, plan.environ()), plan.environ()
         if machine.windows:
-            with _rewound_stdin():
-                status = run_and_wait(machine._replace(environ=job), words[0], words[1:], stdout)
+            status = run_and_wait(machine._replace(environ=job), words[0], words[1:], stdout)
         else:
             status = _call(words, job, stdout)
     except (FileNotFoundError, NotADirectoryError):
@@ -151,36 +149,20 @@ def _call(command: list[str], environ: dict[str, str], stdout: int | None) -> in
     def start(words: list[str]) -> subprocess.Popen[bytes]:
         return subprocess.Popen(words, env=environ, stdout=stdout, start_new_session=own_group)
 
-    with _rewound_stdin():
-        try:
-            process = start(command)
-        except OSError as error:
-            if error.errno != errno.ENOEXEC or "\0" in read_start(command[0], 128):
-                raise
-            process = start(["/bin/sh", *command])  # a script with no #! line
-        try:
-            status = process.wait()
-        except BaseException as stop:
-            _end(process, getattr(stop, "number", signal.SIGINT), own_group)
+    try:
+        process = start(command)
+    except OSError as error:
+        if error.errno != errno.ENOEXEC or "\0" in read_start(command[0], 128):
             raise
+        process = start(["/bin/sh", *command])  # a script with no #! line
+    try:
+        status = process.wait()
+    except BaseException as stop:
+        end_process(process, stop, own_group)
+        raise
     if status and _is_closed(stdout or 1):
         raise BrokenPipeError
     return 128 - status if status < 0 else status
-
-
-def _end(process: subprocess.Popen[bytes], number: int, own_group: bool) -> None:
-    """Pass the signal on, allow time to tidy up, then kill what is left."""
-    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-        if own_group:
-            os.killpg(process.pid, number)
-        elif number != signal.SIGINT:
-            process.send_signal(number)
-        process.wait(_GRACE_SECONDS)
-    with contextlib.suppress(OSError):
-        if own_group:
-            os.killpg(process.pid, signal.SIGKILL)
-        process.kill()
-    process.wait()
 
 
 def _in_foreground() -> bool:
@@ -189,14 +171,6 @@ def _in_foreground() -> bool:
             return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
     except OSError:
         return False
-
-
-def _rewound_stdin() -> contextlib.ExitStack:
-    """Where stdin is a file, each run reads all of it."""
-    stack = contextlib.ExitStack()
-    with contextlib.suppress(OSError):
-        stack.callback(os.lseek, 0, os.lseek(0, 0, os.SEEK_CUR), os.SEEK_SET)
-    return stack
 
 
 def _is_closed(descriptor: int) -> bool:

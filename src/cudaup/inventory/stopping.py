@@ -1,0 +1,73 @@
+"""Signals that end cudaup, turned into an exception so that clean-up runs; and passing them on."""
+
+import contextlib
+import os
+import signal
+import sys
+from collections.abc import Iterator
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from subprocess import Popen
+
+_GRACE_SECONDS = 5
+
+
+class Stopped(SystemExit):
+    """Ends the process quietly, with the status that a shell gives for the signal."""
+
+    def __init__(self, number: int) -> None:
+        super().__init__(128 + number)
+        self.number = number
+
+
+class _Handler:
+    """Only the first signal counts, so a second Ctrl-C cannot cut the clean-up short."""
+
+    stopping = False
+
+    def __call__(self, number: int, _: object) -> None:
+        if not self.stopping:
+            self.stopping = True
+            raise KeyboardInterrupt if number == signal.SIGINT else Stopped(number)
+
+
+@contextlib.contextmanager
+def orderly_stop() -> Iterator[None]:
+    stop = _Handler()
+    former = {}
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) not in (signal.SIG_IGN, None):  # as under nohup
+            with contextlib.suppress(ValueError):  # outside the main thread
+                former[number] = signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        for number, handler in former.items():
+            signal.signal(number, handler)
+
+
+def stops_in_order() -> bool:
+    """Whether signals get passed on, so that a child may have a process group of its own."""
+    return sys.platform != "win32" and isinstance(signal.getsignal(signal.SIGTERM), _Handler)
+
+
+def end_process(process: "Popen[bytes]", cause: BaseException, own_group: bool) -> None:
+    """Pass on the signal behind `cause`, allow time to tidy up, then kill what is left."""
+    from subprocess import TimeoutExpired
+
+    number: int = signal.SIGINT if isinstance(cause, KeyboardInterrupt) else signal.SIGTERM
+    if isinstance(cause, Stopped):
+        number = cause.number
+    with contextlib.suppress(OSError, ValueError, TimeoutExpired):
+        if own_group:
+            os.killpg(process.pid, number)
+        elif number != signal.SIGINT:  # which the terminal has sent it already
+            process.send_signal(number)
+        process.wait(_GRACE_SECONDS)
+    with contextlib.suppress(OSError):
+        if own_group:
+            os.killpg(process.pid, signal.SIGKILL)
+    process.kill()
+    process.wait()
