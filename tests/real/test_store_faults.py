@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -176,8 +177,10 @@ def test_eight_concurrent_installs_download_once(online, server, spec):
     jobs = [start(online, "install", spec) for _ in range(8)]
     roots = {job.communicate()[0] for job in jobs}
     assert ([job.returncode for job in jobs], len(roots)) == ([0] * 8, 1)
-    packages = [path for path in server.downloads if "repodata" not in path]
-    assert len(packages) == len(set(packages)) >= 5
+    # One install reads the 2 kB metapackage twice, to start the download before the look-up ends.
+    assert sum("cuda_toolkit" in path for path in server.downloads) <= 2
+    packages = [path for path in server.downloads if not re.search("repodata|cuda_toolkit", path)]
+    assert len(packages) == len(set(packages)) >= 4
 
 
 def test_64_cold_runs_get_one_plan_from_one_round_of_probes(bench):

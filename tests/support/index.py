@@ -7,7 +7,7 @@ import os
 import tarfile
 import threading
 import zipfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from support.machine import FakeMachine, write
@@ -164,7 +164,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(content[: len(content) // 2] if fault in ("cut", "stall") else content)
         if fault == "stall":
             self.server.stalled.set()
-            self.rfile.read(1)  # until the client is gone
+            with suppress(ConnectionResetError):
+                self.rfile.read(1)  # until the client is gone
             self.server.abandoned.set()
 
     def log_message(self, *_):

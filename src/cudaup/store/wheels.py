@@ -3,6 +3,7 @@
 import glob
 import os
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from email.parser import HeaderParser
 
 from packaging.requirements import Requirement
@@ -76,18 +77,28 @@ def select(
 ) -> Selection:
     """The newest release that the index has whole. Wheels that are `held` are left out."""
     failures: dict[Version, NotOfferedError] = {}
-    for contents in _releases(index, request, platform):
-        try:
-            selection = _selection(index, contents, request, platform, held, elsewhere)
-        except NotOfferedError as error:
-            failures[contents.release] = error
-            continue
-        if failures:
-            passed = ", ".join(map(str, failures))
-            index.job.say(f"the index lacks a wheel of CUDA {passed}; taking {contents.release}")
-        return selection
+    with nullcontext() if held or request.minimal else _expecting(index, request, platform):
+        for contents in _releases(index, request, platform):
+            try:
+                selection = _selection(index, contents, request, platform, held, elsewhere)
+            except NotOfferedError as error:
+                failures[contents.release] = error
+                continue
+            if passed := ", ".join(map(str, failures)):
+                index.job.say(
+                    f"the index lacks a wheel of CUDA {passed}; taking {contents.release}"
+                )
+            return selection
     none_at_all = NotOfferedError(f"the index has no wheels of CUDA {request.spec}")
     raise next(iter(failures.values()), none_at_all)
+
+
+def _expecting(index: Index, request: Request, platform: str) -> AbstractContextManager[None]:
+    extras = completed([*request.parts, "nvcc"]) - {ASSEMBLER} | COMPILERS
+    requirement = f"{METAPACKAGE}[{','.join(sorted(extras))}]{specifier_for(request.spec)}"
+    named = [each.bound for each in request.spec.clauses if each.comparison == "=="]
+    constraint = "".join(f"nvidia-nvjitlink=={bound.series}.*\n" for bound in named)
+    return index.expecting(requirement, constraint, platform)
 
 
 def _releases(index: Index, request: Request, platform: str) -> Iterator[Contents]:

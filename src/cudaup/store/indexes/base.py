@@ -2,7 +2,8 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from packaging.utils import parse_wheel_filename
 
@@ -30,6 +31,11 @@ class Index(ABC):
     @abstractmethod
     def download(self, packages: Sequence[Package], platform: str) -> list[str]:
         """A file for each package, in order."""
+
+    @contextmanager
+    def expecting(self, requirement: str, constraint: str, platform: str) -> Iterator[None]:
+        """`find` is about to be asked for this requirement's dependencies. It is only a hint."""
+        yield
 
     def fetch(self, packages: Sequence[Package], platform: str) -> list[str]:
         """`download`, but only once, and with the hashes checked."""

@@ -21,12 +21,12 @@ class Folder(Index):
         return list(map(str, self._versions(METAPACKAGE, self.job.machine.platform)))
 
     def find(self, requirements: Sequence[str], platform: str) -> list[Package]:
-        return [self.found_at(self._newest(each, platform)) for each in requirements]
+        return [self.found_at(self.newest(each, platform)) for each in requirements]
 
     def download(self, packages: Sequence[Package], platform: str) -> list[str]:
-        return [self._newest(each, platform) for each in exactly(packages)]
+        return [self.newest(each, platform) for each in exactly(packages)]
 
-    def _newest(self, text: str, platform: str) -> str:
+    def newest(self, text: str, platform: str) -> str:
         requirement = Requirement(text)
         paths = self._versions(requirement.name, platform)
         if admitted := list(requirement.specifier.filter(paths)):

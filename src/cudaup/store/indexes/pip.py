@@ -3,14 +3,17 @@
 import json
 import os
 import re
-from collections.abc import Sequence
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from urllib.parse import unquote, urlsplit
 
 from cudaup.errors import InstallError
 from cudaup.inventory.machine import Machine
 from cudaup.model.package import Package
 from cudaup.store.indexes.base import METAPACKAGE, Index, exactly, platform_tags, wheel_named
-from cudaup.store.indexes.program import failure, run_downloader
+from cudaup.store.indexes.folder import Folder
+from cudaup.store.indexes.program import failure, run_downloader, started
 from cudaup.store.job import Job, NotOfferedError
 
 
@@ -18,6 +21,25 @@ class Pip(Index):
     def __init__(self, job: Job, start: list[str]) -> None:
         super().__init__(job)
         self._start = [*start, "--no-input", "--disable-pip-version-check"]
+        self._ahead: tuple[subprocess.Popen[str], str] | None = None
+
+    @contextmanager
+    def expecting(self, requirement: str, constraint: str, platform: str) -> Iterator[None]:
+        """pip takes a second to start, so the download begins while the release is looked up."""
+        if not self.job.downloads or platform != Machine.current().platform:
+            yield
+            return
+        folder = self.job.new_folder("wheels")
+        with open(constraints := f"{folder}.txt", "w", encoding="utf-8") as file:
+            file.write(constraint)
+        options = ["--only-binary", ":all:", "--dest", folder, "--constraint", constraints]
+        command = [*self._start, "download", *options, requirement]
+        with started(self.job, command, progress_on="stdout") as process:
+            self._ahead = process, folder
+            try:
+                yield
+            finally:
+                self._ahead = None
 
     def releases(self) -> list[str]:
         said = self._run(["index", "versions"], [METAPACKAGE])
@@ -27,7 +49,24 @@ class Pip(Index):
     def find(self, requirements: Sequence[str], platform: str) -> list[Package]:
         if not self.job.downloads and (packages := self._reported(requirements, platform)):
             return packages
-        return [self.found_at(path) for path in self._download(requirements, platform)]
+        here = self._arrived(requirements, platform)
+        rest = [each for each in requirements if each not in here]
+        paths = [*here.values(), *(self._download(rest, platform) if rest else ())]
+        return list(map(self.found_at, paths))
+
+    def _arrived(self, requirements: Sequence[str], platform: str) -> dict[str, str]:
+        """The files that the download ahead has brought. If it failed, the next one says why."""
+        if not self._ahead or _is_look_up(requirements):
+            return {}
+        process, folder = self._ahead
+        if process.returncode is None:
+            self.job.say("downloading the wheels")
+            process.communicate()
+        here = {}
+        for each in () if process.returncode else requirements:
+            with suppress(NotOfferedError):
+                here[each] = Folder(self.job, folder).newest(each, platform)
+        return here
 
     def download(self, packages: Sequence[Package], platform: str) -> list[str]:
         paths = self._download(exactly(packages), platform)
@@ -36,10 +75,9 @@ class Pip(Index):
 
     def _download(self, requirements: Sequence[str], platform: str) -> list[str]:
         folder = self.job.new_folder("wheels")
-        is_small = requirements[-1].startswith(METAPACKAGE) and len(requirements) == 1
-        if not is_small:
+        if shown := not _is_look_up(requirements):
             self.job.say(f"downloading {' '.join(requirements)}")
-        self._run(["download", "--dest", folder, *_options(platform)], requirements, not is_small)
+        self._run(["download", "--dest", folder, *_options(platform)], requirements, shown)
         return [os.path.join(folder, name) for name in sorted(os.listdir(folder))]
 
     def _reported(self, requirements: Sequence[str], platform: str) -> list[Package]:
@@ -75,6 +113,10 @@ class Pip(Index):
             r"(?m)^WARNING: (Location|pip index|Retrying.*total=[1-9]).*", "", done.stderr
         )
         raise (NotOfferedError if lacking else InstallError)(failure("pip", list(wanted), said))
+
+
+def _is_look_up(requirements: Sequence[str]) -> bool:
+    return len(requirements) == 1 and requirements[0].startswith(METAPACKAGE)
 
 
 def _options(platform: str) -> list[str]:

@@ -5,7 +5,8 @@ import re
 import signal
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from cudaup.errors import InstallError
 from cudaup.store.job import Job
@@ -22,6 +23,14 @@ def run_downloader(
     job: Job, command: list[str], text: str = "", progress_on: str = ""
 ) -> subprocess.CompletedProcess[str]:
     """Run it with `text` as its input. The stream named by `progress_on` is shown to the user."""
+    with started(job, command, progress_on) as process:
+        output, errors = process.communicate(text)
+    return subprocess.CompletedProcess(command, process.returncode, output, errors)
+
+
+@contextmanager
+def started(job: Job, command: list[str], progress_on: str) -> Iterator[subprocess.Popen[str]]:
+    """The running downloader, which is killed if it outlasts the block."""
     environ = {key: value for key, value in job.machine.environ.items() if key not in _DROPPED}
     # Its temporary files go with the job's, even if both are killed.
     temporary = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), job.new_folder("tmp"))
@@ -30,10 +39,10 @@ def run_downloader(
     is_watched = progress_on == "stderr" or os.isatty(2)
     shown = progress_on if job.report and is_watched else ""
     try:
-        return subprocess.run(
+        process = subprocess.Popen(
             command,
             env=environ,
-            input=text,  # our own stdin belongs to the command that `run` starts
+            stdin=subprocess.PIPE,  # our own stdin belongs to the command that `run` starts
             stdout=2 if shown == "stdout" else subprocess.PIPE,
             stderr=2 if shown == "stderr" else subprocess.PIPE,
             encoding="utf-8",
@@ -42,6 +51,11 @@ def run_downloader(
         )
     except OSError as error:
         raise InstallError(f"cannot start {command[0]}: {error.strerror}") from None
+    with process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def _ending_with_us() -> Callable[[], None] | None:

@@ -77,8 +77,8 @@ class Uv(Index):
     def _install(self, packages: list[Package], target: str) -> None:
         wanted = exactly(packages)
         lines = (f"{w} --hash=sha256:{p.sha256}" for w, p in zip(wanted, packages, strict=True))
-        # Copies, so that the store does not depend on uv's cache.
-        options = ["--require-hashes", "--link-mode=copy", "--target", target, *self._options]
+        # Never symbolic links, through which the store would depend on uv's cache.
+        options = ["--require-hashes", "--link-mode=hardlink", "--target", target, *self._options]
         shown = "" if [each.name for each in packages] == [METAPACKAGE] else "stderr"
         command = [*self._start, "install", "--requirements", "-", *options]
         done = run_downloader(self.job, command, "\n".join(lines), progress_on=shown)
