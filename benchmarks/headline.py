@@ -61,7 +61,7 @@ def build(home, scale):
     text = (ROOT / "examples/saxpy.cu").read_text()
     sources = [home / f"{number}.cu" for number in range(scale)]
     for number, source in enumerate(sources):
-        source.write_text(text.replace("saxpy", f"saxpy{number}").replace("main", f"main{number}"))
+        source.write_text(text.partition("int main")[0].replace("saxpy", f"saxpy{number}"))
     flags = build_speed.CASES[-1][2]
     ratios = build_speed.builds(sources, "library", flags, home, 7 if scale == 1 else 1)
     titles = ("cold build() ", "cached build() ", "cold build ", "cached build ")

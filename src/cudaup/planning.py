@@ -26,7 +26,7 @@ def planner_for(
     tried: set[Request] = set()
     # What a release's consumers lack of its parts shows only once it serves them.
     for _ in range(2 if choice.install else 0):
-        lacking = [_with_pin(each, choice) for each in planner.lacks() if each not in tried]
+        lacking = [each for each in _with_pin(planner, choice) if each not in tried]
         if not lacking:
             break
         from cudaup.store.install import install
@@ -74,8 +74,19 @@ def _honour_lock(machine: Machine, choice: Choice, report: Callable[[str], None]
         raise RefusedError(locked.problem.replace(". Fix:", "\nFix:"))
 
 
-def _with_pin(request: Request, choice: Choice) -> Request:
-    pinned = choice.pin and choice.pin.request
+def _with_pin(planner: Planner, choice: Choice) -> list[Request]:
+    """What the plan lacks, and what the pin asks of a stored toolkit."""
+    from cudaup.inventory import stored
+
+    requests, pinned = planner.lacks(), choice.pin and choice.pin.request
     if not pinned or pinned.spec != choice.toolkit:
-        return request
-    return Request(request.spec, request.parts | pinned.parts, request.minimal or pinned.minimal)
+        return requests
+    root = planner.candidates.main.root if planner.candidates.main else ""
+    if not requests and root and stored.is_in_own_store(planner.scene.machine, root):
+        entry = stored.read_entry(stored.entry_around(root) or "")
+        if entry and not pinned.parts <= entry.selection.parts:
+            requests = [Request(Spec(root), minimal=True)]
+    return [
+        Request(each.spec, each.parts | pinned.parts, each.minimal or pinned.minimal)
+        for each in requests
+    ]

@@ -95,6 +95,9 @@ def test_parts_join_the_toolkit_where_it_is(offline, spec):
     assert before.items() <= contents(root).items()
     assert len(stored(offline)) == 1
     assert "already installed" in offline.cli("install", spec, "--with", "cublas").stderr
+    offline.set(CUDAUP_NO_CONDA=1)
+    said = offline.cli("install", spec, "--with", "curand").stderr
+    assert ("needs packages from conda-forge" in said) == (spec == "12.9")
 
 
 def test_a_minimal_toolkit_grows_into_a_whole_one(offline):

@@ -307,3 +307,10 @@ def test_a_lock_with_no_nvcc_says_so_and_the_advice_mends_it(offline):
     script(offline.bin / "cudaup", f'exec {sys.executable} -m cudaup "$@" >&2')
     offline.paste(refusal.partition("`conda` extra: ")[2])
     assert offline.cli("which", "nvcc", "--arch", "90").returncode == 0
+
+
+def test_install_flag_adds_the_parts_of_a_pin_that_has_no_lock(offline):
+    offline.cli("install", "13.0")
+    offline.cli("pin", "13.0", "--with", "curand")
+    offline.plan(arch="90", install=True)
+    assert "curand" in manifest(offline, "13.0.2")["parts"]

@@ -17,7 +17,7 @@ from cudaup.light_typing import Any
 Answer = dict[str, Any]
 
 FORMAT = 2
-_MAX_ENTRIES = 1500
+_MAX_ENTRIES = 3000
 # A failure may be the machine's (load, a slow mount), so it is believed for a short while only.
 _FAILURE_SECONDS = 300
 _MAY_BE_WRAPPERS = ("nvcc", "ptxas", "nvlink", "tileiras", "host-compiler")

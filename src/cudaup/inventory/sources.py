@@ -116,6 +116,8 @@ def _path(machine: Machine) -> Iterator[Place]:
 
 
 def _store(store: str, found_by: str, machine: Machine, listings: Listings) -> Iterator[Place]:
+    if listings(store) and "toolkits" not in listings(store):
+        return
     shelf = stored.shelf_of(store, machine)
     if problem := why_unreadable(shelf) if os.path.lexists(shelf) else why_closed(shelf):
         yield Place(shelf, found_by, problem=problem)

@@ -63,7 +63,8 @@ def _toolkit(
         packages = metadata.packages_in(tree.metadata, listings)
         if origin == "wheel":
             packages = metadata.for_wheel_root(packages, tree.root)
-        if entry := stored.entry_around(tree.metadata):
+        may_be_stored = stored.SITE in tree.metadata.split(os.sep)[-2:]
+        if may_be_stored and (entry := stored.entry_around(tree.metadata)):
             origin = "store"
             packages.setdefault("cuda_toolkit", [os.path.basename(entry)])  # conda records none
     components = {}

@@ -115,12 +115,12 @@ class Supply:
         names = sorted({name for part in parts for name in PARTS[part].conda.split()})
         if "windows" in platform:  # where cudart has the driver's import library
             names.remove("cuda-driver-dev")
-        failures = []
+        channel, failures = self.channel, []
         for build, release in self._builds(request, platform):
             specs = [f"{name}=={build}" if "nvcc" in name else name for name in names]
             specs.append(f"cuda-version={build.series}")
             try:
-                packages = self.channel.solve(specs, held.packages if held else (), platform)
+                packages = channel.solve(specs, held.packages if held else (), platform)
             except NotOfferedError as error:
                 failures.append(error)
             else:
