@@ -47,12 +47,15 @@ def dumps(result):
 
 def test_values_stay_text_and_undo_restores(machine, shell):
     root = machine.toolkit("13.0.88", at=NASTY)
+    machine.triton("3.6.0")
+    machine.put_on_path(root / "elsewhere")
     machine.set(CUDAUP_TOOLKIT=root, CUDA_HOME=NASTY)
     before, planned, again, undone = dumps(
         shell("dump", "--arch 90", "dump", "--arch 90", "dump", "--undo", "dump")
     )
-    assert planned["CUDA_HOME"] == str(root)
-    assert planned["PATH"] == f"{root}/bin:{before['PATH']}"
+    # Triton gets the path itself. nvcc, whose own shell would act on it, gets an overlay.
+    assert planned["TRITON_PTXAS_PATH"] == f"{root}/bin/ptxas"
+    assert planned["PATH"] == f"{planned['CUDA_HOME']}/bin:{before['PATH']}"
     assert again == planned
     assert undone == before
     assert not (machine.root / "pwned").exists()
@@ -67,10 +70,11 @@ def test_variables_are_unset_not_blanked(machine, shell):
 @pytest.mark.parametrize("shell", ["pwsh"], indirect=True)
 def test_powershell_needs_no_particular_code_page(machine, shell):
     root = machine.toolkit("13.0.88", at=NASTY)
+    machine.triton("3.6.0")
     machine.set(CUDAUP_TOOLKIT=root)
     in_dos_page = "[Console]::OutputEncoding = [Text.Encoding]::GetEncoding(437)"
     [planned] = dumps(shell(in_dos_page, "--arch 90", "dump"))
-    assert planned["CUDA_HOME"] == str(root)
+    assert planned["TRITON_PTXAS_PATH"] == f"{root}/bin/ptxas"
 
 
 @pytest.mark.parametrize("arguments", ["--toolkit 13", "--arch banana", "--no-such-flag"])

@@ -65,14 +65,14 @@ class Runner:
         try:
             text = self._collect(process)
         finally:
-            _kill(process)
+            kill_group(process)
             self._running.discard(process)
         return process.returncode, text
 
     def stop(self) -> None:
         self._stopped = True
         for process in list(self._running):
-            _kill(process)
+            kill_group(process)
 
     def _collect(self, process: "subprocess.Popen[bytes]") -> str:
         output: list[bytes] = []
@@ -98,7 +98,7 @@ def excerpt(text: str) -> str:
     return ascii(text.strip().partition("\n")[0][:100]) if text.strip() else "no output"
 
 
-def _kill(process: "subprocess.Popen[bytes]") -> None:
+def kill_group(process: "subprocess.Popen[bytes]") -> None:
     with contextlib.suppress(OSError):
         if sys.platform == "win32":
             process.kill()

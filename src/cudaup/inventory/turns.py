@@ -1,4 +1,4 @@
-"""Letting one process probe while the others on its host wait for the answers.
+"""Letting one process do a piece of work while the others wait for its result.
 
 When all ranks of a job start at once, their probes would otherwise time out under the load, each
 in its own way, and give them different plans.
@@ -7,10 +7,10 @@ in its own way, and give them different plans.
 import binascii
 import os
 import socket
+import sys
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-
-from filelock import FileLock, Timeout
+from contextlib import ExitStack, contextmanager, suppress
 
 from cudaup.inventory.folders import cache_folder, temporary_folder
 from cudaup.inventory.machine import Machine
@@ -22,26 +22,34 @@ _PATIENCE_SECONDS = 120
 
 @contextmanager
 def taking_turns(machine: Machine, name: str) -> Iterator[None]:
-    """Without a lock to be had, the process goes ahead alone."""
-    lock = None if INSIDE_A_TURN in machine.environ else _acquired(machine, name)
-    try:
-        yield
-    finally:
-        if lock:
-            lock.release()
-
-
-def _acquired(machine: Machine, name: str) -> FileLock | None:
+    """Among the processes of this host. Without a lock to be had, each goes ahead alone."""
     host = binascii.crc32(socket.gethostname().encode())
-    for find in (cache_folder, lambda each: temporary_folder(each, create=True)):
-        try:
-            if folder := find(machine):
-                os.makedirs(folder, exist_ok=True)
-                lock = FileLock(os.path.join(folder, f"{name}.{host:08x}.lock"))
-                lock.acquire(timeout=_PATIENCE_SECONDS)
-                return lock
-        except Timeout:
-            return None
-        except (OSError, NotImplementedError):
-            continue
-    return None
+    with ExitStack() as held:
+        for find in (cache_folder, lambda each: temporary_folder(each, create=True)):
+            if INSIDE_A_TURN not in machine.environ and (folder := find(machine)):
+                with suppress(OSError):
+                    os.makedirs(folder, exist_ok=True)
+                    held.enter_context(_turn(os.path.join(folder, f"{name}.{host:08x}.lock")))
+                    break
+        yield
+
+
+@contextmanager
+def _turn(path: str) -> Iterator[None]:
+    if sys.platform == "win32":
+        from filelock import FileLock
+
+        with FileLock(path, timeout=_PATIENCE_SECONDS):
+            yield
+    else:
+        import fcntl  # so that planning needs nothing but the standard library
+
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        with open(path, "ab") as file:
+            while time.monotonic() < deadline:  # the holder may have been stopped
+                try:
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                except BlockingIOError:
+                    time.sleep(0.05)
+            yield

@@ -1,11 +1,8 @@
 """Running many ptxas at once, and leaving no process or file behind. Imported on a cache miss."""
 
-import contextlib
 import os
 import shutil
-import signal
 import subprocess
-import sys
 import tempfile
 import threading
 from collections.abc import Sequence
@@ -13,6 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from cudaup.errors import RefusedError
 from cudaup.inventory.machine import Machine
+from cudaup.inventory.process import kill_group
 from cudaup.ptx.outcome import INPUT
 
 # The exit status, or None after a time-out, and the output.
@@ -63,7 +61,7 @@ class Workers:
         try:
             self._pool.shutdown(wait=False, cancel_futures=True)
             for process in list(self._running):
-                _kill(process)
+                kill_group(process)
             self._pool.shutdown()
         finally:
             shutil.rmtree(self.scratch, ignore_errors=True)
@@ -85,14 +83,14 @@ class Workers:
 
         def expire() -> None:
             late.set()
-            _kill(process)
+            kill_group(process)
 
         self._running.add(process)
         timer = threading.Timer(self._timeout, expire)
         timer.start()
         try:
             if self._closed:  # too late for close() to have seen it
-                _kill(process)
+                kill_group(process)
             with process:
                 assert process.stdout
                 said = bytearray()
@@ -103,11 +101,3 @@ class Workers:
             self._running.discard(process)
         text = said.replace(os.fsencode(source), INPUT.encode()).decode(errors="replace")
         return None if late.is_set() and process.returncode else process.returncode, text
-
-
-def _kill(process: "subprocess.Popen[bytes]") -> None:
-    with contextlib.suppress(OSError):
-        if sys.platform == "win32":
-            process.kill()
-        else:
-            os.killpg(process.pid, signal.SIGKILL)
