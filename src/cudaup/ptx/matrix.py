@@ -177,7 +177,7 @@ class Matrix:
             outcome = _from_header(source, assembler, arch)
             if not outcome:
                 name = self._name(assembler, arch)
-                status, output = work.known.get(name) or work.started[name].result()
+                status, output = work.known.get(name) or _awaited(work.started[name])
                 if status is None:
                     outcome = decided(TIMEOUT, f"ptxas timed out after {self._options.timeout:g} s")
                 else:
@@ -235,3 +235,12 @@ def _cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def _awaited(future: "Future[Ending]") -> "Ending":
+    """In short waits: an endless one sleeps through a signal that came just before it."""
+    from concurrent.futures import wait
+
+    while not wait([future], timeout=0.2).done:
+        pass
+    return future.result()
