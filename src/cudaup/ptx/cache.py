@@ -10,7 +10,7 @@ import os
 import zlib
 
 from cudaup.errors import BadInputError
-from cudaup.inventory.files import Listings, read_bytes
+from cudaup.inventory.files import Listings, read_bytes, replace_file
 from cudaup.inventory.folders import work_folder
 from cudaup.inventory.machine import Machine
 
@@ -56,17 +56,12 @@ class ResultCache:
         # Read again, to keep what other runs have added since.
         answers = list({**self.load(key), **fresh}.items())[-_MAX_ANSWERS:]
         body = zlib.compress(json.dumps(dict(answers)).encode(), 1)
-        path = self._path(key)
-        folder, scratch = os.path.dirname(path), f"{path}.{os.urandom(6).hex()}"
+        folder = os.path.dirname(path := self._path(key))
         try:
             os.makedirs(folder, exist_ok=True)
-            with open(scratch, "wb") as file:
-                file.write(body)
-            os.replace(scratch, path)
+            replace_file(path, body)
         except OSError:
             return False
-        finally:
-            _remove(scratch)
         self._grown[folder] = self._grown.get(folder, 0) + max(len(body), _BLOCK)
         if self._grown[folder] > self._share // 8:
             self._trim(folder)
