@@ -9,18 +9,16 @@ from collections.abc import Mapping, Sequence
 from cudaup.doctor.report import Report
 from cudaup.errors import CudaupWarning, RefusedError
 from cudaup.inventory.inventory import Inventory
-from cudaup.inventory.machine import Machine
+from cudaup.inventory.machine import Machine, set_variables
 from cudaup.inventory.pin import choice_in_project
 from cudaup.inventory.probe_cache import ProbeCache
 from cudaup.inventory.python_env import inspect_python, running_python
-from cudaup.model.choice import Choice, Words
+from cudaup.model.choice import Choice, StrPath, Words, spec_text
 from cudaup.model.toolkit import Toolkit
 from cudaup.plan.planner import Planner
 from cudaup.plan.ranking import newest_first
 from cudaup.plan.result import Plan
 from cudaup.planning import planner_for
-
-StrPath = str | os.PathLike[str]
 
 
 def toolkits(
@@ -83,11 +81,7 @@ def activate(
     late = _too_late(planner) + (planner.exact.too_late(sys.modules) if planner.exact else [])
     if late and choice.strict:
         raise RefusedError("\n".join(late))
-    for name, value in plan.changes().items():
-        if value is None:
-            os.environ.pop(name, None)
-        else:
-            os.environ[name] = value
+    set_variables(plan.changes())
     if planner.exact:
         planner.exact.take_effect()
     for message in () if quiet else (*plan.warnings, *late):
@@ -149,18 +143,10 @@ def _choice(
         machine,
         arch=arch,
         driver=driver,
-        toolkit=_spec_text(toolkit),
+        toolkit=None if toolkit is None else spec_text(toolkit),
         consumers=consumers,
         python=None if python is None else os.fspath(python),
         install=install,
         strict=strict,
         exact=exact,
     )
-
-
-def _spec_text(toolkit: StrPath | Toolkit | None) -> str | None:
-    if isinstance(toolkit, Toolkit):
-        return toolkit.root
-    if isinstance(toolkit, os.PathLike):
-        return os.path.abspath(toolkit)
-    return None if toolkit is None else str(toolkit)

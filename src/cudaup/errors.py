@@ -51,3 +51,8 @@ class BuildError(CudaupError):
 
 class CudaupWarning(UserWarning):
     """What `activate()` and `build()` warn with."""
+
+
+def headline(error: object) -> str:
+    """What happened, without the details and the advice that follow it."""
+    return str(error).partition("\n")[0]

@@ -63,7 +63,7 @@ def _with_parts(planner: Planner, choice: Choice, report: Callable[[str], None] 
 
 
 def _honour_lock(machine: Machine, choice: Choice, report: Callable[[str], None] | None) -> None:
-    from cudaup.inventory.lock import find_locked
+    from cudaup.inventory.lock import FIX, find_locked
 
     locked = find_locked(machine, choice) if choice.install or choice.strict else None
     if locked and locked.missing and choice.install:
@@ -71,7 +71,7 @@ def _honour_lock(machine: Machine, choice: Choice, report: Callable[[str], None]
 
         install_exactly(machine, locked.missing, report)
     elif locked and locked.problem and choice.strict:
-        raise RefusedError(locked.problem.replace(". Fix:", "\nFix:"))
+        raise RefusedError(f"{locked.problem}\n{FIX}")
 
 
 def _with_pin(planner: Planner, choice: Choice) -> list[Request]:

@@ -3,7 +3,7 @@
 import os
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,14 +12,20 @@ import pytest
 
 import cudaup
 from cudaup.cli.terminal import printable
-from cudaup.errors import CudaupError, CudaupWarning, HostCompilerMissingError, NvccMissingError
-from cudaup.inventory.machine import Machine
-from cudaup.model.choice import Words
+from cudaup.errors import (
+    CudaupError,
+    CudaupWarning,
+    HostCompilerMissingError,
+    NvccMissingError,
+    headline,
+)
+from cudaup.inventory.machine import Machine, set_variables
+from cudaup.model.choice import StrPath, Words
 from cudaup.model.spec_lists import each_spec
 from cudaup.model.toolkit import Toolkit
 from cudaup.nvcc.builder import compiler_for, run_job
 from cudaup.nvcc.compiler import Compiler, compiler_on_path
-from cudaup.nvcc.job import StrPath, StrPaths, job_from
+from cudaup.nvcc.job import StrPaths, job_from
 from cudaup.plan.applied import undone
 from cudaup.pytest_marks import why_skipped
 
@@ -71,7 +77,9 @@ class CudaSession:
             warnings.simplefilter("always", CudaupWarning)
             plan = cudaup.activate(toolkit=next(iter(self.rows), None))
         self._warnings += [str(each.message) for each in caught if each.category is CudaupWarning]
-        self._config.add_cleanup(lambda: _set({name: before.get(name) for name in plan.changes()}))
+        self._config.add_cleanup(
+            lambda: set_variables({name: before.get(name) for name in plan.changes()})
+        )
 
     @contextmanager
     def using(self, row: Toolkit) -> Iterator[None]:
@@ -82,14 +90,14 @@ class CudaSession:
             changes = {}
             self._warnings.append(f"{row} was not applied to the environment: {error}")
         before = {name: os.environ.get(name) for name in changes}
-        _set(changes)
+        set_variables(changes)
         try:
             yield
         finally:
             # What a fixture of wider scope has added to such a variable stays.
             edited = [name for name, value in changes.items() if os.environ.get(name) != value]
             kept = undone(os.environ)[0]
-            _set({**before, **{name: kept.get(name) for name in edited}})
+            set_variables({**before, **{name: kept.get(name) for name in edited}})
 
     def builder(self, row: Toolkit | None, folder: Callable[[], Path]) -> Callable[..., Path]:
         def cuda_build(
@@ -140,7 +148,7 @@ class CudaSession:
                 reason = why_skipped(mark, lambda: row or self._toolkit_on_path())
             except CudaupError as error:
                 if isinstance(error, _MISSING) and not self._required:
-                    reason = _first_line(error)
+                    reason = headline(error)
                 else:
                     item.stash[_DUE] = error
                     continue
@@ -165,7 +173,7 @@ class CudaSession:
         try:
             lines = lines or [self._described(compiler_on_path(Machine.current(), self._advice))]
         except CudaupError as error:
-            lines = [_first_line(error)]
+            lines = [headline(error)]
         return [f"cudaup: {printable(line)}" for line in lines]
 
     def add_builds(self, builds: Iterable[tuple[Any, ...]]) -> None:
@@ -188,7 +196,7 @@ class CudaSession:
     def _outcome(self, missing: CudaupError) -> BaseException:
         if self._required:
             return pytest.fail.Exception(f"--cuda-require: {missing}", pytrace=False)
-        return pytest.skip.Exception(_first_line(missing))
+        return pytest.skip.Exception(headline(missing))
 
     def _plan(self, row: Toolkit) -> "cudaup.Plan":
         plan: cudaup.Plan = self._once(("plan", row.root), lambda: cudaup.resolve(toolkit=row))
@@ -211,15 +219,3 @@ class CudaSession:
         if (key := (*question, variables)) not in self._known:
             self._known[key] = answer()
         return self._known[key]
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0]
-
-
-def _set(variables: Mapping[str, str | None]) -> None:
-    for name, value in variables.items():
-        if value is None:
-            os.environ.pop(name, None)
-        else:
-            os.environ[name] = value

@@ -66,7 +66,7 @@ def test_a_row_says_when_it_did_not_use_its_toolkit(machine):
 
 
 def test_commands_that_cannot_start_and_stdin_from_a_file(machine):
-    assert "found no toolkit" in machine.cli("each", *SH, ":").stderr
+    assert "no toolkit is on this" in machine.cli("each", *SH, ":").stderr
     lone_ptxas(machine, *BUILDS[1:])
     assert machine.cli("each", "--").returncode == 2
     rows = report(machine.cli("each", "--json", "--", "no-such-program"))["results"]

@@ -16,7 +16,7 @@ def installed(machine, *arguments):
 def test_releases_stand_side_by_side_and_an_incomplete_patch_is_passed_over(offline):
     result = offline.cli("install", "13.0.1", "13.4")
     assert result.returncode == 0, result.stderr
-    assert "lacks a wheel of CUDA 13.4.3; taking 13.4.2" in result.stderr
+    assert "CUDA 13.4.3 (nvidia-cuda-crt==13.4.99.*); taking 13.4.2" in result.stderr
     assert "NVIDIA's licence" in result.stderr
     assert stored(offline) == ["13.0.1", "13.4.2"]
     assert [Path(line) for line in reversed(result.stdout.splitlines())] == offline.roots()

@@ -72,7 +72,7 @@ def test_it_holds_specs_and_follows_an_upgrade(three):
     assert (three.root / "out").read_text() == "14.0.10 -arch=sm_80 -O1\n"
     shutil.rmtree(three.ptxas[1].parents[1])
     gone = shim("-c", "-", stdin=ptx())
-    assert (gone.returncode, "ptxas 12.4 is not on this machine" in gone.stderr) == (3, True)
+    assert (gone.returncode, "toolkit 12.4 is not on this" in gone.stderr) == (3, True)
 
 
 def test_it_never_takes_itself_for_a_release(three):

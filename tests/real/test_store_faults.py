@@ -139,7 +139,7 @@ def test_each_downloader_locks_syncs_downloads_and_refuses_a_wrong_hash(online, 
     online.cli("pin", "13.4", "--platform", "linux-x86_64,windows-x86_64")
     online.cli("lock", "--from", index)
     expected = Path("cudaup.lock").read_text()
-    assert "lacks a wheel of CUDA 13.4.3" in online.spawn("lock", "--upgrade").stderr
+    assert "a wheel of CUDA 13.4.3 (nvidia-cuda-crt==" in online.spawn("lock", "--upgrade").stderr
     assert Path("cudaup.lock").read_text() == expected
     assert online.spawn("download", "--to", "packages").returncode == 0
     packages = json.loads(expected)["platforms"]["linux-x86_64"]["packages"]

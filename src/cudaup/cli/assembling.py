@@ -3,7 +3,9 @@
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
 
-from cudaup.cli.several import fetch_missing, warn
+from cudaup.cli import flags
+from cudaup.cli.several import fetch_missing
+from cudaup.cli.terminal import warn
 from cudaup.inventory.machine import Machine
 from cudaup.ptx.arguments import parse_arguments
 from cudaup.ptx.matrix import DEFAULT_TIMEOUT
@@ -11,18 +13,10 @@ from cudaup.ptx.selection import Assembler, Selector, parse_specs
 
 
 def add_assembling(parser: ArgumentParser) -> None:
-    """After `--`, the words from the first flag on go to `ptxas_flags`."""
     add = parser.add_argument_group("assembling").add_argument
-    add(
-        "--toolkit",
-        action="append",
-        dest="toolkits",
-        metavar="SPEC",
-        help="use these releases: 13, 13.0.2, '>=12.8,<13' or a path; repeatable "
-        "(default: every distinct ptxas)",
-    )
+    flags.add_toolkits(add, "every distinct ptxas")
     add("--install", action="store_true", help="fetch the ptxas of each selected series not here")
-    add("--python", metavar="PATH", help="the Python whose packages to search (default: PATH's)")
+    flags.add_python(add)
     add("--strict", action="store_true", help="count every `unsupported` as a failure")
     add(
         "--timeout",
@@ -33,22 +27,19 @@ def add_assembling(parser: ArgumentParser) -> None:
     )
     add("-j", "--jobs", type=_count, metavar="N", help="ptxas to run at once (default: all cores)")
     add("--no-cache", action="store_true", help="neither read nor write cached results")
-    add("-q", "--quiet", action="store_true", help="show no progress and no warnings")
 
-    def parse_args(arguments: Sequence[str]) -> Namespace:
-        # argparse drops `--`, and so cannot tell ptxas's flags from paths.
-        cut = arguments.index("--") if "--" in arguments else len(arguments)
-        after = list(arguments[cut + 1 :])
-        starts = (i for i, word in enumerate(after) if word.startswith("-") and word != "-")
-        first_flag = next(starts, len(after))
-        words = [*arguments[:cut], *after[:first_flag]]
-        args = parser.parse_intermixed_args(words, Namespace(ptxas_flags=after[first_flag:]))
-        given = parse_arguments(args.ptxas_flags)
-        if given.inputs or given.string or given.output or given.asks_about_ptxas:
-            parser.error("ptxas's flags may not name an input or an output, or ask for its help")
-        return args
 
-    vars(parser)["parse_args"] = parse_args
+def parse_assembling(parser: ArgumentParser, words: Sequence[str]) -> Namespace:
+    """After `--`, the words from the first flag on go to `ptxas_flags`."""
+    own, after = flags.split_at_dashes(words)
+    starts = (i for i, word in enumerate(after) if word.startswith("-") and word != "-")
+    first_flag = next(starts, len(after))
+    args = parser.parse_intermixed_args([*own, *after[:first_flag]])
+    args.ptxas_flags = after[first_flag:]
+    given = parse_arguments(args.ptxas_flags)
+    if given.inputs or given.string or given.output or given.asks_about_ptxas:
+        parser.error("ptxas's flags may not name an input or an output, or ask for its help")
+    return args
 
 
 def _seconds(text: str) -> float:

@@ -1,17 +1,19 @@
 """`cudaup list --available`."""
 
+from argparse import Namespace
 from itertools import groupby
 from typing import Any
 
-from cudaup.cli.tables import arch_span, print_table
-from cudaup.cli.terminal import say
+from cudaup.cli.columns import aligned
+from cudaup.cli.terminal import tell
 from cudaup.inventory.machine import Machine
+from cudaup.model.arch import span_of
 from cudaup.model.catalog import installable
 from cudaup.model.toolkit import Toolkit
 from cudaup.model.version import as_text
 
 
-def available_json(machine: Machine, here: list[Toolkit]) -> list[dict[str, Any]]:
+def available_json(args: Namespace, machine: Machine, here: list[Toolkit]) -> list[dict[str, Any]]:
     from cudaup.store.available import available
 
     archs = {each.release: sorted(each.archs) for each in installable()}
@@ -24,19 +26,19 @@ def available_json(machine: Machine, here: list[Toolkit]) -> list[dict[str, Any]
             "archs": archs.get(offer.release, []),
             "installed": offer.release in stored,
         }
-        for offer in available(machine, lambda message: say(message, "warning"))
+        for offer in available(machine, lambda message: tell(args, message, "warning"))
     ]
 
 
-def print_available(offers: list[dict[str, Any]]) -> None:
+def print_available(args: Namespace, offers: list[dict[str, Any]]) -> None:
     rows = []
     for series, group in groupby(offers, lambda each: each["release"].rpartition(".")[0]):
         patches = list(group)
         nvcc = next((each["nvcc"] for each in patches if each["nvcc"]), "no")
-        archs = arch_span([arch for each in patches for arch in each["archs"]])
+        archs = span_of([arch for each in patches for arch in each["archs"]])
         releases = " ".join(each["release"] + "*" * each["installed"] for each in patches)
         rows.append((series, nvcc, archs, releases))
     if rows:
-        print_table(("SERIES", "NVCC", "ARCHS", "RELEASES (* installed)"), rows)
+        print("\n".join(aligned([("SERIES", "NVCC", "ARCHS", "RELEASES (* installed)"), *rows])))
     else:
-        say("the index has no CUDA release")
+        tell(args, "the index has no CUDA release")

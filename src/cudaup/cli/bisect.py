@@ -3,18 +3,19 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
-from cudaup.cli.columns import counted, one_line
+from cudaup.cli.columns import Screen, counted, one_line
 from cudaup.cli.repeating import Line, Repeater, about_strays, add_repeating, print_table
 from cudaup.cli.reports import print_report
-from cudaup.cli.several import fetch, headline, warn
-from cudaup.errors import BadInputError, InstallError, RefusedError
+from cudaup.cli.several import fetch
+from cudaup.cli.terminal import warn
+from cudaup.errors import BadInputError, InstallError, RefusedError, headline
 from cudaup.inventory.machine import Machine
 from cudaup.inventory.stopping import orderly_stop
 from cudaup.model.releases import known_releases
+from cudaup.model.shell import as_typed
 from cudaup.model.spec import Spec
 from cudaup.model.toolkit import Toolkit
 from cudaup.model.version import Version
-from cudaup.nvcc.attempt import shown
 from cudaup.ptx.bisection import find_change
 from cudaup.ptx.offers import offers
 
@@ -82,7 +83,8 @@ def execute(args: Namespace, machine: Machine) -> int:
         if len(judged) > 1:
             unfetched = len(candidates) - len(tried)
             verdict, *more = _about_change(span) if span else _about_none(judged, unfetched)
-            print("", verdict, *(f"caution: {each}" for each in caveats), *more, sep="\n")
+            said = ["", verdict, *(f"caution: {each}" for each in caveats), *more]
+            print(Screen(machine).prose("\n".join(said)))
             if span:
                 for advice in _how_to_narrow(span, args, repeater.command, machine):
                     print(advice)
@@ -159,7 +161,7 @@ def _how_to_narrow(
         words += [word for value in values or () for word in (flag, str(value))]
     return [
         f"{counted(len(untried), 'build')} between them not tried; to narrow it down:",
-        f"  {one_line(shown([*words, '--', *command], machine.windows))}",
+        f"  {one_line(as_typed([*words, '--', *command], machine.windows))}",
     ]
 
 

@@ -2,11 +2,14 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 
-from cudaup.cli.terminal import printable, say
+from cudaup.cli import flags
+from cudaup.cli.terminal import printable, reporter, say_verbatim
 from cudaup.errors import BadInputError
 from cudaup.inventory.machine import Machine
+from cudaup.model.shell import as_typed
 from cudaup.model.version import as_text
 from cudaup.nvcc.builder import run_job
 from cudaup.nvcc.compiler import Compiler, compiler_on_path
@@ -30,40 +33,30 @@ def configure(parser: ArgumentParser) -> None:
     add("sources", nargs="+", metavar="SOURCE", help="sources, and objects or libraries to link")
     add("--kind", metavar="K", help=f"{', '.join(KINDS)} (default: by OUT's suffix, else cubin)")
     add("-o", "--output", metavar="OUT", help="a file or a folder (default: leave it in the cache)")
-    add(
-        "--arch",
-        action="append",
-        metavar="A",
-        help="such as sm_90 or H100, repeatable; or all, all-major or native "
-        "(default: the visible GPUs, else nvcc's own)",
-    )
-    add("--toolkit", metavar="SPEC", help="use this toolkit's nvcc: 13, '>=12.8,<13' or a path")
+    flags.add_arch(add, "the visible GPUs, else nvcc's own", ", or all, all-major or native")
+    flags.add_toolkit(add, "use this toolkit's nvcc")
     add("--install", action="store_true", help="download the --toolkit if it is not here")
     add("--no-cache", action="store_true", help="run nvcc even if the result is in the cache")
-    add("--json", action="store_true", help="describe the build as JSON")
+    flags.add_json(add, "the build")
     add("-v", "--verbose", action="store_true", help="show each probe, and the commands run")
-    add("-q", "--quiet", action="store_true", help="print no warnings")
 
-    def parse_args(words: list[str]) -> Namespace:
-        """argparse would take the words after `--` for more sources."""
-        end = words.index("--") if "--" in words else len(words)
-        args, unknown = parser.parse_known_intermixed_args(words[:end])
-        if unknown:
-            parser.error(f"unknown option {unknown[0]}; put nvcc's flags after `--`")
-        args.flags = words[end + 1 :]
-        return args
 
-    vars(parser)["parse_args"] = parse_args
+def parse(parser: ArgumentParser, words: Sequence[str]) -> Namespace:
+    own, nvccs = flags.split_at_dashes(words)
+    args, unknown = parser.parse_known_intermixed_args(own)
+    if unknown:
+        parser.error(f"unknown option {unknown[0]}; put nvcc's flags after `--`")
+    args.flags = nvccs
+    return args
 
 
 def execute(args: Namespace, machine: Machine) -> int:
     job = job_from(machine, args.sources, args.kind, args.arch, args.flags, args.output)
     built = run_job(job, _compiler(args, machine, job), not args.no_cache, _orderly_stop)
     if args.verbose:
-        from cudaup.nvcc.attempt import shown
-
-        for line in [shown(each, machine.windows) for each in built.commands] or ["from the cache"]:
-            say(line)
+        typed = [as_typed(each, machine.windows) for each in built.commands]
+        for line in typed or ["from the cache"]:
+            say_verbatim(line)
     if built.warnings and not args.quiet and sys.stderr:
         print(printable(built.warnings, keep="\n\t"), file=sys.stderr)
     if args.json:
@@ -86,7 +79,7 @@ def _compiler(args: Namespace, machine: Machine, job: Job) -> Compiler:
     if args.toolkit is not None:
         from cudaup.nvcc.toolkits import compiler_of
 
-        return compiler_of(machine, args.toolkit, job, args.install, None if args.quiet else say)
+        return compiler_of(machine, args.toolkit, job, args.install, reporter(args))
     if args.install:
         raise BadInputError("--install needs a toolkit to fetch\nName one, as in --toolkit 13.")
     return compiler_on_path(machine, "Give --toolkit SPEC, or put `cudaup run --` first.")

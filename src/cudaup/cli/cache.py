@@ -2,7 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from cudaup.cli import store_flags
+from cudaup.cli import flags
+from cudaup.cli.terminal import reporter
 from cudaup.cli.uninstall import report_removed
 from cudaup.inventory.machine import Machine
 from cudaup.store.removal import clean_cache
@@ -21,8 +22,8 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--all", action="store_true", help="every overlay too, which running jobs may be using"
     )
-    store_flags.add_output(parser, "what was removed")
+    flags.add_json(parser.add_argument, "what was removed")
 
 
 def execute(args: Namespace, machine: Machine) -> int:
-    return report_removed(args, clean_cache(machine, args.all, store_flags.reporter(args)))
+    return report_removed(args, clean_cache(machine, args.all, reporter(args)))

@@ -6,10 +6,11 @@ import sys
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Iterator, Sequence
 
-from cudaup.cli.assembling import add_assembling, select_assemblers
+from cudaup.cli.assembling import add_assembling, parse_assembling, select_assemblers
 from cudaup.cli.check_progress import ProgressBar
 from cudaup.cli.check_reports import GithubReport, JsonReport, JunitReport, Report, Tally
 from cudaup.cli.check_text import TextReport
+from cudaup.cli.flags import add_arch, add_json
 from cudaup.cli.terminal import say
 from cudaup.errors import BadInputError
 from cudaup.inventory.machine import Machine
@@ -31,23 +32,20 @@ EXAMPLES = """\
   llc -mtriple=nvptx64 -mcpu=sm_80 < test.ll | cudaup check - -- -c
   cudaup check --shard 2/4 --junit ptx.xml build/"""
 
+parse = parse_assembling
+
 
 def configure(parser: ArgumentParser) -> None:
     parser.usage = "%(prog)s [options] PATH ... [-- PTXAS_FLAG ...]"
     add = parser.add_argument
     add("paths", nargs="*", metavar="PATH", help="a file, a folder of *.ptx, or - for stdin")
-    add(
-        "--arch",
-        action="append",
-        metavar="A",
-        help="target, such as sm_90a or H100; repeatable (default: each file's .target)",
-    )
+    add_arch(add, "each file's .target")
     add("--shard", metavar="I/N", help="check only part I of N, counting from 1")
     add_assembling(parser)
     add = parser.add_argument_group("reporting").add_argument
     add("--resources", action="store_true", help="add registers, spills and shared memory")
     add("-v", "--verbose", action="store_true", help="show each probe, and a row for each file")
-    add("--json", action="store_true", help="print every result, as JSON")
+    add_json(add, "every result")
     add("--junit", metavar="FILE", help="also write a JUnit XML report")
     add(
         "--github",

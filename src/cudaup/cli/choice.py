@@ -3,7 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
-from cudaup.cli.terminal import printable, say
+from cudaup.cli import flags
+from cudaup.cli.terminal import printable, reporter, tell
 from cudaup.consumers import CONSUMERS, GROUPS
 from cudaup.errors import BadInputError
 from cudaup.inventory.machine import Machine
@@ -15,51 +16,33 @@ from cudaup.plan.result import Plan
 from cudaup.planning import planner_for
 
 
-def add_choice(parser: ArgumentParser, several: bool = False) -> None:
-    """With `several`, --toolkit is repeatable and fills `toolkits`."""
+def add_choice(parser: ArgumentParser, several: bool = False, parts: bool = False) -> None:
+    """With `several`, --toolkit is repeatable and fills `toolkits`. `parts` adds --with."""
     add = parser.add_argument_group("choosing").add_argument
-    add(
-        "--arch",
-        action="append",
-        metavar="A",
-        help="target, such as sm_103, 9.0a or H100; repeatable (default: the visible GPUs)",
-    )
-    add("--driver", metavar="X.Y", help="the driver's CUDA level (default: this machine's)")
-    specs = "13, 13.0.2, '>=12.8,<13' or a path"
+    flags.add_arch(add)
+    flags.add_driver(add)
     if several:
-        about = f"use these toolkits: {specs}; repeatable (default: every toolkit)"
-        add("--toolkit", action="append", dest="toolkits", metavar="SPEC", help=about)
-        parser.set_defaults(toolkit=None)
+        flags.add_toolkits(add, "every toolkit")
     else:
-        add("--toolkit", metavar="SPEC", help=f"use this toolkit: {specs}")
-    add(
-        "--for",
-        action="append",
-        dest="consumers",
-        metavar="CONSUMER[,...]",
-        help=f"plan for these alone, and require them: {', '.join([*CONSUMERS, *GROUPS])}",
-    )
-    add(
-        "--python", metavar="PATH", help="the Python to inspect (default: the command's, or PATH's)"
-    )
+        flags.add_toolkit(add)
+    names = ", ".join([*CONSUMERS, *GROUPS])
+    flags.add_for(add, f"plan for these alone, and require them: {names}")
+    flags.add_python(add, "the command's, or PATH's")
     add("--exact", action="store_true", default=None, help="make compiled math match eager math")
     add("--install", action="store_true", help="download what the plan lacks")
+    if parts:
+        flags.add_with(add, "with --install: also these parts, such as cublas,nvrtc")
     add("--strict", action="store_true", default=None, help="refuse instead of warning")
-    add("-q", "--quiet", action="store_true", help="print no warnings")
-
-
-def add_with(parser: ArgumentParser) -> None:
-    about = "with --install: also these parts, such as cublas,nvrtc"
-    parser.add_argument("--with", action="append", dest="parts", metavar="PART[,...]", help=about)
+    parser.set_defaults(toolkit=None, parts=None)
 
 
 def planner_from(args: Namespace, machine: Machine, command: Sequence[str] = ()) -> Planner:
     choice = choice_from(args, machine)
-    if words := getattr(args, "parts", None):
+    if args.parts:
         if not choice.install:
             raise BadInputError("--with names parts to install, so it needs --install")
-        choice = choice._replace(parts=parse_parts(split_words(words)))
-    return planner_for(machine, choice, command, report=None if args.quiet else say)
+        choice = choice._replace(parts=parse_parts(split_words(args.parts)))
+    return planner_for(machine, choice, command, report=reporter(args))
 
 
 def choice_from(args: Namespace, machine: Machine) -> Choice:
@@ -77,8 +60,6 @@ def choice_from(args: Namespace, machine: Machine) -> Choice:
 
 
 def announce(plan: Plan, args: Namespace) -> None:
-    if not args.quiet:
-        for warning in plan.warnings:
-            say(printable(warning, keep=""), "warning")
-        for note in plan.notes:
-            say(printable(note, keep=""), "note")
+    for kind, messages in (("warning", plan.warnings), ("note", plan.notes)):
+        for message in messages:
+            tell(args, printable(message, keep=""), kind)

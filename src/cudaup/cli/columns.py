@@ -1,13 +1,12 @@
-"""Plain tables for reports that must start fast, or that must not wrap."""
+"""Tables and colour on stdout. Not rich's, which is slow to import and would break paths."""
 
-import os
 import sys
 from collections.abc import Sequence
 
-from cudaup.cli.terminal import printable
+from cudaup.cli.terminal import printable, terminal_width
 from cudaup.inventory.machine import Machine
 
-GREEN, RED, YELLOW, DIM = "32", "1;31", "33", "2"
+GREEN, RED, YELLOW, CYAN, BOLD, DIM = "32", "1;31", "33", "36", "1", "2"
 
 
 class Screen:
@@ -15,16 +14,29 @@ class Screen:
 
     def __init__(self, machine: Machine) -> None:
         environ = machine.environ
-        self.is_terminal = terminal = bool(sys.stdout and sys.stdout.isatty())
-        self.width = (terminal and os.get_terminal_size(sys.stdout.fileno()).columns) or 80
+        width = terminal_width(sys.stdout)
+        self.is_terminal, self.width = width is not None, width or 80
         knows_colour = "WT_SESSION" in environ if machine.windows else environ.get("TERM") != "dumb"
-        self._coloured = terminal and knows_colour and not environ.get("NO_COLOR")
+        self._coloured = self.is_terminal and knows_colour and not environ.get("NO_COLOR")
 
     def paint(self, text: str, colour: str | None) -> str:
         word = text.rstrip()
         if not (self._coloured and colour and word):
             return text
         return f"\x1b[{colour}m{word}\x1b[0m{text[len(word) :]}"
+
+    def prose(self, text: str, hanging: int = 2) -> str:
+        """Wrapped between words, unless it goes to a pipe, where a line is what `grep` finds."""
+        if not self.is_terminal:
+            return text
+        from cudaup.cli.wrapping import wrapped
+
+        return wrapped(text, self.width, hanging)
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = widths_of(rows)
+    return ["  ".join(padded(row, widths)).rstrip() for row in rows]
 
 
 def widths_of(rows: Sequence[Sequence[str]]) -> list[int]:

@@ -12,7 +12,7 @@ EXAMPLES = """\
   cudaup completion fish > ~/.config/fish/completions/cudaup.fish"""
 
 _SHELLS = ("bash", "zsh", "fish", "powershell")
-_PATHS = ("PATH", "FILE", "FOLDER", "LOG", "SRC", "OUT", "REPORT", "COMMAND")
+_PATHS = ("PATH", "FILE", "FOLDER", "LOG", "SOURCE", "SPEC|FILE", "OUT", "REPORT", "COMMAND")
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -3,6 +3,7 @@
 import sys
 from argparse import ArgumentParser, Namespace
 
+from cudaup.cli import flags
 from cudaup.cli.reports import print_report
 from cudaup.cli.terminal import printable
 from cudaup.doctor.compare import SIZE_LIMIT, Group, grouped, reports_in
@@ -22,7 +23,7 @@ _MEMBERS_SHOWN = 8
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="REPORT", help="a JSON report, or - for stdin")
-    parser.add_argument("--json", action="store_true", help="print the groups as JSON")
+    flags.add_json(parser.add_argument, "the groups")
 
 
 def execute(args: Namespace, machine: Machine) -> int:

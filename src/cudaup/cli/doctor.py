@@ -1,12 +1,12 @@
 """`cudaup doctor`."""
 
 import json
-import sys
 from argparse import ArgumentParser, Namespace
 
 from cudaup.cli.choice import add_choice, choice_from, planner_from
+from cudaup.cli.columns import Screen
 from cudaup.cli.doctor_text import as_markdown, as_text
-from cudaup.cli.terminal import say
+from cudaup.cli.terminal import tell
 from cudaup.doctor.diagnose import diagnose
 from cudaup.doctor.privacy import masked
 from cudaup.inventory.machine import Machine
@@ -34,14 +34,14 @@ def execute(args: Namespace, machine: Machine) -> int:
     choice = choice_from(args, machine)
     if choice.install:
         planner_from(args, machine)
-    if args.verify and not args.quiet:
-        say("compiling with each consumer, which can take a minute")
+    if args.verify:
+        tell(args, "compiling with each consumer, which can take a minute")
     report = diagnose(machine, choice, verify=args.verify)
     if args.json:
         print(json.dumps(report.to_dict(), indent=2))
     elif args.markdown:
         print(as_markdown(report, lambda text: masked(text, machine, report.host)))
     else:
-        print(as_text(report, colour=sys.stdout.isatty() and not machine.environ.get("NO_COLOR")))
+        print(as_text(report, Screen(machine)))
     warned = choice.strict and any(finding.severity == "warning" for finding in report.findings)
     return 1 if warned or not report.ok else 0

@@ -3,35 +3,33 @@
 import re
 from collections.abc import Callable, Iterator
 
-from cudaup.cli.terminal import printable
+from cudaup.cli.columns import BOLD, CYAN, RED, YELLOW, Screen, aligned, counted, one_line
 from cudaup.doctor.report import Consumer, Report
 
 # Shown only when they are from another release than the tool that runs them.
 _DETAILS = ("nvlink", "cicc", "headers", "crt", "cudart", "host-compiler")
-_COLOURS = {"error": 31, "warning": 33, "info": 36}
+_COLOURS = {"error": RED, "warning": YELLOW, "info": CYAN}
 
 
-def as_text(report: Report, colour: bool) -> str:
-    def painted(text: str, code: int) -> str:
-        return f"\033[{code}m{text}\033[0m" if colour else text
-
-    lines = [_line(each) for each in _machine(report)]
+def as_text(report: Report, screen: Screen) -> str:
+    lines = [one_line(each) for each in _machine(report)]
     rows = [("CONSUMER", "USES", "WHY"), *(row[:3] for row in _rows(report))]
-    widths = [max(len(row[column]) for row in rows) for column in (0, 1)]
-    table = [_line(f"{a:<{widths[0]}}  {b:<{widths[1]}}  {c}".rstrip()) for a, b, c in rows]
+    table = list(map(one_line, aligned(rows)))
     lines += ["", *table] if report.consumers else ["", "No consumer is installed."]
     for finding in report.findings:
-        head = painted(f"{finding.severity} {finding.code}", _COLOURS[finding.severity])
-        lines += ["", f"{head}: {_line(finding.message)}"]
-        lines += [f"  {_clipped(_line(each))}" for each in finding.evidence.split("\n")[:4]]
-        lines.append(f"  fix: {painted(_line(finding.fix), 1)}")
-    lines += ["", *(f"Not judged: {_line(each)}" for each in report.not_judged), _summary(report)]
-    return "\n".join(lines)
+        head = f"{finding.severity} {finding.code}"
+        message = screen.prose(f"{head}: {one_line(finding.message)}").removeprefix(head)
+        lines += ["", screen.paint(head, _COLOURS[finding.severity]) + message]
+        evidence = finding.evidence.split("\n")[:4]
+        lines += [screen.prose(f"  {_clipped(one_line(each))}") for each in evidence]
+        lines.append(f"  fix: {screen.paint(one_line(finding.fix), BOLD)}")
+    unjudged = (screen.prose(f"Not judged: {one_line(each)}") for each in report.not_judged)
+    return "\n".join([*lines, "", *unjudged, _summary(report)])
 
 
 def as_markdown(report: Report, mask: Callable[[str], str]) -> str:
     def code(text: str) -> str:
-        text = _line(mask(text))
+        text = one_line(mask(text))
         fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
         return f"{fence} {text} {fence}" if "`" in text else f"`{text}`" * bool(text)
 
@@ -71,15 +69,13 @@ def _machine(report: Report) -> list[str]:
 
 
 def _rows(report: Report) -> Iterator[tuple[str, str, str, str]]:
+    blamed = {name for f in report.findings if f.severity != "info" for name in f.consumers}
     for consumer in report.consumers:
         label = " ".join(filter(None, [consumer.name, consumer.version]))
-        label += (
-            f" [{consumer.verified.outcome}]"
-            if consumer.verified
-            else ""
-            if consumer.works
-            else " [!]"
-        )
+        if consumer.verified:
+            label += f" [{consumer.verified.outcome}]"
+        elif not consumer.works and consumer.name in blamed:
+            label += " [!]"
         for tools, why, path in _folded(consumer) or [("nothing", "", "")]:
             yield label, tools, why, path
             label = ""
@@ -104,16 +100,10 @@ def _folded(consumer: Consumer) -> list[tuple[str, str, str]]:
 
 
 def _summary(report: Report) -> str:
-    counts = [sum(f.severity == each for f in report.findings) for each in ("error", "warning")]
-    if not any(counts):
+    severities = [finding.severity for finding in report.findings]
+    if not {"error", "warning"}.intersection(severities):
         return "No errors or warnings."
-    return (
-        f"{counts[0]} error{'s' * (counts[0] != 1)}, {counts[1]} warning{'s' * (counts[1] != 1)}."
-    )
-
-
-def _line(text: str) -> str:
-    return printable(text, keep="")
+    return ", ".join(counted(severities.count(each), each) for each in ("error", "warning")) + "."
 
 
 def _clipped(text: str) -> str:

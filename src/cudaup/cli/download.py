@@ -2,10 +2,10 @@
 
 from argparse import ArgumentParser, Namespace
 
-from cudaup.cli import store_flags
+from cudaup.cli import flags, store_flags
 from cudaup.cli.lock import current_lock
 from cudaup.cli.reports import print_report
-from cudaup.cli.terminal import say
+from cudaup.cli.terminal import reporter, tell
 from cudaup.errors import BadInputError, RefusedError
 from cudaup.inventory.folders import expand_home
 from cudaup.inventory.machine import Machine
@@ -13,7 +13,7 @@ from cudaup.inventory.pin_file import parse_platforms
 from cudaup.model.choice import split_words
 from cudaup.model.package import Selection
 from cudaup.model.request import Request
-from cudaup.model.spec import parse_spec
+from cudaup.model.spec import parse_release_spec
 from cudaup.store.offline import download
 
 DESCRIPTION = (
@@ -29,16 +29,13 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("specs", nargs="*", metavar="SPEC", help=store_flags.SPEC_HELP)
     parser.add_argument("--to", required=True, metavar="FOLDER", help="the folder to fill")
     store_flags.add_parts(parser)
-    about = "such as linux-aarch64; repeatable (default: this machine's)"
-    parser.add_argument("--platform", action="append", dest="platforms", metavar="P", help=about)
-    store_flags.add_output(parser, "the packages")
+    flags.add_platform(parser.add_argument, "for these, in place of this machine's")
+    flags.add_json(parser.add_argument, "the packages")
 
 
 def execute(args: Namespace, machine: Machine) -> int:
     platforms = parse_platforms(split_words(args.platforms)) or [machine.platform]
-    specs, parts = list(map(parse_spec, args.specs)), store_flags.parts_from(args)
-    if paths := [spec for spec in specs if spec.is_path]:
-        raise BadInputError(f"download takes a version or a range, not the path {paths[0]}")
+    specs, parts = list(map(parse_release_spec, args.specs)), store_flags.parts_from(args)
     if not specs and (parts or args.minimal):
         raise BadInputError("--with and --minimal need a SPEC; the lock has its own parts")
     wanted: list[tuple[Request | Selection, str]]
@@ -50,9 +47,9 @@ def execute(args: Namespace, machine: Machine) -> int:
             raise RefusedError(f"the lock has no {absent[0]}; it has {', '.join(locked)}")
         wanted = [(locked[each], each) for each in platforms]
     folder = expand_home(machine, args.to)
-    done = download(machine, wanted, folder, store_flags.reporter(args))
-    for selection, platform in () if args.quiet else done:
-        say(f"CUDA {selection.release} for {platform}: {len(selection.packages)} packages")
+    done = download(machine, wanted, folder, reporter(args))
+    for selection, platform in done:
+        tell(args, f"CUDA {selection.release} for {platform}: {len(selection.packages)} packages")
     if args.json:
         downloaded = [{"platform": platform, **each.as_json()} for each, platform in done]
         print_report(folder=folder, downloaded=downloaded)

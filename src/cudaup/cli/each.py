@@ -4,10 +4,11 @@ from argparse import ArgumentParser, Namespace
 from collections import Counter
 from functools import partial
 
-from cudaup.cli.columns import counted
+from cudaup.cli.columns import Screen, counted
 from cudaup.cli.repeating import Line, Repeater, about_strays, add_repeating, print_table
 from cudaup.cli.reports import print_report
-from cudaup.cli.several import fetch_missing, warn
+from cudaup.cli.several import fetch_missing
+from cudaup.cli.terminal import warn
 from cudaup.errors import RefusedError
 from cudaup.inventory.machine import Machine
 from cudaup.inventory.stopping import orderly_stop
@@ -57,5 +58,5 @@ def execute(args: Namespace, machine: Machine) -> int:
         summary = ", ".join(f"{count} {name}" for name, count in counts.items())
         print(f"\n{counted(len(lines), 'toolkit')}: {summary}")
         for caveat in about_strays(lines):
-            print(f"caution: {caveat}")
+            print(Screen(machine).prose(f"caution: {caveat}"))
     return status

@@ -5,10 +5,10 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from itertools import pairwise
 
-from cudaup.cli.choice import add_choice, add_with, announce, planner_from
+from cudaup.cli.choice import add_choice, announce, planner_from
 from cudaup.cli.formats import FORMATS
 from cudaup.cli.reports import plan_json, print_report
-from cudaup.cli.terminal import say
+from cudaup.cli.terminal import tell
 from cudaup.errors import RefusedError
 from cudaup.inventory.files import read_start
 from cudaup.inventory.machine import Machine
@@ -25,8 +25,7 @@ EXAMPLES = """\
 
 
 def configure(parser: ArgumentParser) -> None:
-    add_choice(parser)
-    add_with(parser)
+    add_choice(parser, parts=True)
     parser.add_argument(
         "--format",
         choices=[*FORMATS, "json"],
@@ -50,8 +49,8 @@ def execute(args: Namespace, machine: Machine) -> int:
     report = {}
     if args.undo:
         base, remark = undone(machine.environ)
-        if remark and not args.quiet:
-            say(remark, "warning")
+        if remark:
+            tell(args, remark, "warning")
         changes = differences(machine.environ, base)
     else:
         planner = planner_from(args, machine)

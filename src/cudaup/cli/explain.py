@@ -5,6 +5,8 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from functools import partial
 
+from cudaup.cli import flags
+from cudaup.cli.columns import Screen
 from cudaup.cli.reports import print_report
 from cudaup.errors import BadInputError, CudaupError
 from cudaup.explain import Cause, explain
@@ -24,7 +26,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--no-machine", action="store_true", help="the log is from elsewhere: ignore this machine"
     )
-    parser.add_argument("--json", action="store_true", help="print the causes as JSON")
+    flags.add_json(parser.add_argument, "the causes")
 
 
 def execute(args: Namespace, machine: Machine) -> int:
@@ -32,7 +34,8 @@ def execute(args: Namespace, machine: Machine) -> int:
     if args.json:
         print_report(causes=[cause._asdict() for cause in causes])
         return 0
-    text = "\n\n".join(map(_described, causes)) or "no toolchain cause found"
+    screen = Screen(machine)
+    text = "\n\n".join(_described(each, screen) for each in causes) or "no toolchain cause found"
     if any("CMD" in cause.fix for cause in causes):
         text += "\n\nCMD is the command that failed."
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
@@ -64,7 +67,7 @@ def _codes_here(machine: Machine) -> set[str]:
         return set()  # the log's own ranking stands
 
 
-def _described(cause: Cause) -> str:
+def _described(cause: Cause, screen: Screen) -> str:
     rows = {
         f"line {cause.line}": cause.evidence,
         "found": cause.found,
@@ -72,7 +75,7 @@ def _described(cause: Cause) -> str:
         "fix": cause.fix,
     }
     width = max(map(len, rows)) + 4
-    lines = [f"{cause.code} ({cause.confidence:.0%}): {cause.message}"]
+    lines = [screen.prose(f"{cause.code} ({cause.confidence:.0%}): {cause.message}")]
     for label, value in rows.items():
         if value:
             lines.append(f"  {label}:".ljust(width) + value.replace("\n", "\n" + " " * width))

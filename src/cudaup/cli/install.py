@@ -2,9 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 
-from cudaup.cli import store_flags
+from cudaup.cli import flags, store_flags
 from cudaup.cli.reports import print_report, toolkit_json
-from cudaup.cli.terminal import say
+from cudaup.cli.terminal import reporter, tell
 from cudaup.errors import BadInputError
 from cudaup.inventory.machine import Machine
 from cudaup.inventory.pin import choice_in_project
@@ -28,13 +28,12 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("specs", nargs="*", metavar="SPEC", help=store_flags.SPEC_HELP)
     store_flags.add_parts(parser)
     store_flags.add_source(parser)
-    store_flags.add_output(parser, "the toolkits")
+    flags.add_json(parser.add_argument, "the toolkits")
     add = parser.add_argument_group("letting the consumers decide").add_argument
-    about = "pick the release, unless a SPEC does, and the parts that these need"
-    add("--for", action="append", dest="consumers", metavar="CONSUMER[,...]", help=about)
-    add("--arch", action="append", metavar="A", help="their target (default: the visible GPUs)")
-    add("--driver", metavar="X.Y", help="the driver's CUDA level (default: this machine's)")
-    add("--python", metavar="PATH", help="the Python that has them (default: PATH's)")
+    flags.add_for(add, "pick the release, unless a SPEC does, and the parts that these need")
+    flags.add_arch(add)
+    flags.add_driver(add)
+    flags.add_python(add)
 
 
 def execute(args: Namespace, machine: Machine) -> int:
@@ -46,7 +45,7 @@ def execute(args: Namespace, machine: Machine) -> int:
     elif args.arch or args.driver or args.python:
         raise BadInputError("--arch, --driver and --python describe the consumers in --for")
     elif requests:
-        toolkits = [install(machine, each, store_flags.reporter(args)) for each in requests]
+        toolkits = [install(machine, each, reporter(args)) for each in requests]
     else:
         raise BadInputError(
             "nothing to install\n"
@@ -67,9 +66,9 @@ def _for(args: Namespace, machine: Machine, request: Request | None) -> list[Too
     from cudaup.plan.planner import Planner
     from cudaup.planning import planner_for
 
-    report = store_flags.reporter(args)
-    flags = {name: getattr(args, name) for name in ("arch", "driver", "consumers", "python")}
-    choice = choice_in_project(machine, **flags, toolkit=request and request.spec.text)
+    report = reporter(args)
+    given = {name: getattr(args, name) for name in ("arch", "driver", "consumers", "python")}
+    choice = choice_in_project(machine, **given, toolkit=request and request.spec.text)
     if request:
         planned = (each.party for each in Planner(machine, choice).outcomes)
         parts = parts_for(each.role for each in planned if each.required)
@@ -86,6 +85,6 @@ def _for(args: Namespace, machine: Machine, request: Request | None) -> list[Too
         if not stored:
             raise BadInputError("they need no stored toolkit to add --with to\nGive a SPEC too.")
         return [install(machine, Request(parse_spec(t.root), extra, True), report) for t in stored]
-    if report and not stored:
-        say("nothing to install: what is on this machine serves them")
+    if not stored:
+        tell(args, "nothing to install: what is on this machine serves them")
     return stored or toolkits

@@ -1,18 +1,20 @@
 """`cudaup list`."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 
-from cudaup.cli import store_flags
+from cudaup.cli import flags, store_flags
 from cudaup.cli.available import available_json, print_available
+from cudaup.cli.columns import DIM, RED, Screen, aligned, one_line
 from cudaup.cli.reports import print_report, toolkit_json
-from cudaup.cli.tables import arch_span, print_table
-from cudaup.cli.terminal import printable, say
+from cudaup.cli.terminal import tell
 from cudaup.inventory.files import disk_use
 from cudaup.inventory.inventory import Inventory
 from cudaup.inventory.machine import Machine
 from cudaup.inventory.probe_cache import ProbeCache
 from cudaup.inventory.python_env import inspect_python
 from cudaup.inventory.stored import entry_around, read_entry
+from cudaup.model.arch import span_of
 from cudaup.model.parts import COMPILERS, completed
 from cudaup.model.sizes import spoken_size
 from cudaup.model.toolkit import Toolkit
@@ -29,12 +31,12 @@ _HEADLINE_PARTS = ("nvcc", "ptxas", "tileiras", "libnvvm", "nvrtc", "cudart", "l
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("--python", metavar="PATH", help="the Python to inspect (default: PATH's)")
+    flags.add_python(parser.add_argument)
     parser.add_argument(
         "--available", action="store_true", help="show the releases that can be installed"
     )
     store_flags.add_source(parser)
-    parser.add_argument("--json", action="store_true", help="print every component, as JSON")
+    flags.add_json(parser.add_argument, "every component")
 
 
 def execute(args: Namespace, machine: Machine) -> int:
@@ -43,9 +45,9 @@ def execute(args: Namespace, machine: Machine) -> int:
     toolkits = newest_first(inventory.toolkits)
     skipped = list(dict.fromkeys((p.path, p.found_by, p.problem) for p in inventory.skipped))
     sizes = {t.root: _disk_use(t) for t in toolkits if t.origin == "store"}
-    more = (
-        available_json(store_flags.with_source(args, machine), toolkits) if args.available else None
-    )
+    more = None
+    if args.available:
+        more = available_json(args, store_flags.with_source(args, machine), toolkits)
     if args.json:
         print_report(
             toolkits=[{**toolkit_json(t), "disk_bytes": sizes.get(t.root)} for t in toolkits],
@@ -55,17 +57,18 @@ def execute(args: Namespace, machine: Machine) -> int:
         )
         return 0
     if more is not None:
-        print_available(more)
+        print_available(args, more)
         return 0
+    screen = Screen(machine)
     if toolkits:
-        _print_table(toolkits, sizes)
+        print("\n".join(_table(screen, toolkits, sizes)))
     else:
-        say("no CUDA toolkit found; `cudaup install 13` fetches one")
+        tell(args, "no CUDA toolkit found; `cudaup install 13` fetches one")
     if sizes:
         total, cached = spoken_size(sum(sizes.values())), spoken_size(_cache_use(machine))
         print(f"disk use: {total} in stored toolkits, {cached} in the cache")
     for path, found_by, problem in skipped:
-        print(printable(f"skipped {path!r} ({found_by}): {problem}", keep=""))
+        print(screen.prose(one_line(f"skipped {path!r} ({found_by}): {problem}")))
     return 0
 
 
@@ -86,21 +89,27 @@ def _cache_use(machine: Machine) -> int:
     return sum(map(disk_use, cache_contents(machine)))
 
 
-def _print_table(toolkits: list[Toolkit], sizes: dict[str, int]) -> None:
-    from rich.text import Text
-
-    rows = []
-    for toolkit in toolkits:
-        about = Text(printable(toolkit.root, keep=""))
+def _table(screen: Screen, toolkits: list[Toolkit], sizes: dict[str, int]) -> Iterator[str]:
+    """A root is never cut. If one does not fit beside the other columns, all go beneath them."""
+    rows = [("VERSION", "ORIGIN", "PTX", "ARCHS", "|")]
+    for each in toolkits:
+        version = str(each.version or ("broken" if each.problems else "unknown"))
+        rows.append((version, each.origin, str(each.ptx_isa or "-"), span_of(each.archs), "|"))
+    heading, *starts = (line.removesuffix("|") for line in aligned(rows))
+    roots = [one_line(each.root) for each in toolkits]
+    beside = not screen.is_terminal or len(heading) + max(map(len, roots)) <= screen.width
+    margin = " " * (len(heading) if beside else 2)
+    yield heading + ("ROOT AND CONTENTS" if beside else "CONTENTS AND ROOT")
+    for toolkit, start, root in zip(toolkits, starts, roots, strict=True):
         size = f" ({spoken_size(sizes[toolkit.root])})" if toolkit.root in sizes else ""
-        contents = ", ".join([_contents(toolkit), *_further_parts(toolkit)])
-        about.append(f"\n{contents}{size}", style="dim")
+        contents = ", ".join([_contents(toolkit), *_further_parts(toolkit)]) + size
+        contents = screen.prose(" " * len(heading) + contents, hanging=0)
+        if beside:
+            yield from (start + root, screen.paint(contents, DIM))
+        else:
+            yield from (start + contents.lstrip(), screen.paint(margin + root, DIM))
         for problem in filter(None, (*toolkit.problems, toolkit.mix)):
-            about.append(f"\n! {printable(problem, keep='')}", style="red")
-        version = str(toolkit.version or ("broken" if toolkit.problems else "unknown"))
-        ptx = str(toolkit.ptx_isa or "-")
-        rows.append((version, toolkit.origin, ptx, arch_span(toolkit.archs), about))
-    print_table(("VERSION", "ORIGIN", "PTX", "ARCHS", "ROOT AND CONTENTS"), rows)
+            yield screen.paint(screen.prose(f"{margin}! {one_line(problem)}"), RED)
 
 
 def _contents(toolkit: Toolkit) -> str:

@@ -2,9 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 
-from cudaup.cli import store_flags
+from cudaup.cli import flags, store_flags
 from cudaup.cli.reports import print_report
-from cudaup.cli.terminal import say
+from cudaup.cli.terminal import reporter, tell
 from cudaup.errors import RefusedError
 from cudaup.inventory.lock import Lock, lock_path, read_lock
 from cudaup.inventory.machine import Machine
@@ -24,15 +24,15 @@ def configure(parser: ArgumentParser) -> None:
         "--upgrade", action="store_true", help="move to the newest release that the pin admits"
     )
     store_flags.add_source(parser)
-    store_flags.add_output(parser, "the lock")
+    flags.add_json(parser.add_argument, "the lock")
 
 
 def execute(args: Namespace, machine: Machine) -> int:
     machine, pin = store_flags.with_source(args, machine), store_flags.required_pin(machine)
     before = None if args.upgrade else read_lock(pin)
     lock = current_lock(args, machine, pin, upgrade=args.upgrade)
-    if lock == before and not args.quiet:
-        say(f"{lock_path(pin)} is up to date")
+    if lock == before:
+        tell(args, f"{lock_path(pin)} is up to date")
     if args.json:
         print_report(path=lock_path(pin), lock=lock.as_json())
     return 0
@@ -51,4 +51,4 @@ def current_lock(
         raise RefusedError(f"{lock_path(pin)} {problem}\nFix: run `cudaup lock`, and commit it")
     from cudaup.store.locking import update_lock
 
-    return update_lock(machine, pin, upgrade, store_flags.reporter(args))
+    return update_lock(machine, pin, upgrade, reporter(args))

@@ -1,15 +1,19 @@
-"""The entry point, and the one place where errors become messages and exit statuses."""
+"""The entry point: from the arguments to one command's module.
+
+That has DESCRIPTION, EXAMPLES, `configure(parser)` and `execute(args, machine)`. It may have
+`parse(parser, words)` in place of argparse's own, and `on_failure(words, machine, status)`.
+"""
 
 import io
-import os
 import sys
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from types import ModuleType
 
 from cudaup import __version__, trace
-from cudaup.cli.terminal import say
-from cudaup.errors import BadInputError, CudaupError
+from cudaup.cli.boundary import exit_status_of
+from cudaup.cli.terminal import say_verbatim
+from cudaup.errors import BadInputError
 from cudaup.inventory.machine import Machine
 from cudaup.light_typing import NoReturn
 
@@ -67,38 +71,27 @@ def main(argv: Sequence[str] | None = None, machine: Machine | None = None) -> i
         # Paths need not be valid text, nor fit the code page of a pipe on Windows.
         encoding = "utf-8" if sys.platform == "win32" else None
         sys.stdout.reconfigure(encoding=encoding, errors="surrogateescape")
-    try:
-        status = _dispatch(arguments, machine or Machine.current())
-        if sys.stdout:
-            sys.stdout.flush()
-    except KeyboardInterrupt:
-        return 130
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python complains when it exits
-        return 141
-    except OSError as error:  # such as a full disk behind stdout
-        say(f"{error.filename or 'output'}: {error.strerror}", "error")
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        return CudaupError.exit_status
-    return status
+    here = machine or Machine.current()
+
+    def on_failure(status: int) -> None:
+        command = _module(arguments[0]) if arguments and arguments[0] in _COMMANDS else None
+        if command and hasattr(command, "on_failure"):
+            command.on_failure(arguments[1:], here, status)
+
+    return exit_status_of(lambda: _dispatch(arguments, here), on_failure)
 
 
 def _dispatch(arguments: list[str], machine: Machine) -> int:
-    command: ModuleType | None = None
+    if not arguments or arguments[0] not in _COMMANDS:
+        _explain_commands(arguments)
+    name, *words = arguments
+    command = _module(name)
+    parser = _Parser(f"cudaup {name}", command.DESCRIPTION, f"examples:\n{command.EXAMPLES}")
+    _configure(parser, command)
+    args = getattr(command, "parse", ArgumentParser.parse_args)(parser, words)
+    trace.listener = say_verbatim if args.verbose else None
     try:
-        if not arguments or arguments[0] not in _COMMANDS:
-            _explain_commands(arguments)
-        command = _module(name := arguments[0])
-        parser = _Parser(f"cudaup {name}", command.DESCRIPTION, f"examples:\n{command.EXAMPLES}")
-        _configure(parser, command)
-        args = parser.parse_args(arguments[1:])
-        trace.listener = say if args.verbose else None
         return int(command.execute(args, machine))
-    except CudaupError as error:
-        say(str(error), "error")
-        if on_failure := getattr(command, "on_failure", None):
-            on_failure(arguments[1:], machine, error.exit_status)
-        return error.exit_status
     finally:
         trace.listener = None
 
@@ -109,10 +102,10 @@ def _module(name: str) -> ModuleType:
 
 def _configure(parser: ArgumentParser, command: ModuleType) -> None:
     command.configure(parser)
-    if parser.get_default("verbose") is None:
-        parser.add_argument(
-            "-v", "--verbose", action="store_true", help="show each probe and decision, on stderr"
-        )
+    add = parser.add_argument
+    add("-q", "--quiet", action="store_true", help="print no warnings, notes or progress")
+    if parser.get_default("verbose") is None:  # unless the command shows more under it
+        add("-v", "--verbose", action="store_true", help="show each probe and decision, on stderr")
 
 
 def whole_parser() -> ArgumentParser:

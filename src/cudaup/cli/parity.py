@@ -3,10 +3,11 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 
-from cudaup.cli import parity_text
+from cudaup.cli import flags, parity_text
 from cudaup.cli.choice import add_choice, announce, choice_from
+from cudaup.cli.parity_progress import Progress
 from cudaup.cli.reports import print_report
-from cudaup.cli.terminal import say
+from cudaup.cli.terminal import reporter, tell
 from cudaup.consumers import check_names, expand, torch, triton
 from cudaup.consumers.role import Scene
 from cudaup.errors import BadInputError, RefusedError
@@ -61,7 +62,7 @@ def configure(parser: ArgumentParser) -> None:
         help="compare only these, such as powf (float32), pow (float64) or 'erf*'",
     )
     add("--list", action="store_true", help="print the functions' names, and compare nothing")
-    add("--json", action="store_true", help="print every result, as JSON")
+    flags.add_json(add, "every result")
     add_choice(parser)
 
 
@@ -102,8 +103,8 @@ def _statically(
     args: Namespace, machine: Machine, choice: Choice, names: list[str]
 ) -> Iterable[str]:
     idle = {"--for": args.consumers, "--exact": args.exact and args.operands}
-    for flag in () if args.quiet else filter(idle.get, idle):
-        say(f"{flag} has no effect on a comparison of libdevice files", "warning")
+    for flag in filter(idle.get, idle):
+        tell(args, f"{flag} has no effect on a comparison of libdevice files", "warning")
     # Like doctor, this judges the environment as it stands, and undoes no plan.
     scene, candidates, _, _ = find_setting(machine, choice, (), None)
     tritons = [] if len(args.operands) == 2 else [sides.tritons_libdevice(scene, machine.environ)]
@@ -111,7 +112,7 @@ def _statically(
         from cudaup.store.install import install
 
         for request in requests:
-            install(machine, request, None if args.quiet else say)
+            install(machine, request, reporter(args))
         scene, candidates, _, _ = find_setting(machine, choice, (), None)
     pair = [sides.of_file(scene, *each) for each in tritons]
     pair += [sides.of_operand(scene, operand) for operand in args.operands]
@@ -172,8 +173,7 @@ def _on_gpu(args: Namespace, machine: Machine, choice: Choice, names: list[str])
             "--for leaves nothing to compare\n"
             "Name triton for Triton's own functions, or torch for torch.compile."
         )
-    report = None if args.quiet else say
-    exact = planner_for(machine, for_triton._replace(exact=True), report=report).plan()
+    exact = planner_for(machine, for_triton._replace(exact=True), report=reporter(args)).plan()
     exact.notes = ()  # they advise running this very command
     announce(exact, args)
     plain, python = Planner(machine, for_triton).plan().environ(), scene.inventory.python.executable
@@ -181,7 +181,7 @@ def _on_gpu(args: Namespace, machine: Machine, choice: Choice, names: list[str])
     files = {PLAIN: plain, EXACT: exact.environ()}
     libdevices = {name: sides.tritons_libdevice(scene, each)[0] for name, each in files.items()}
     setup = Setup(python, plain, exact.environ(), libdevices[PLAIN], judged)
-    with parity_text.Progress(args.quiet) as progress:
+    with Progress(args.quiet) as progress:
         found = compare_on_gpu(setup, functions, compilers, progress)
     if args.json:
         print_report(mode="gpu", libdevice=libdevices, **found)

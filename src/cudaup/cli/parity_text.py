@@ -1,11 +1,10 @@
 """Parity reports for the terminal, within 80 columns."""
 
-import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from cudaup.cli.terminal import printable, say
+from cudaup.cli.columns import one_line
 from cudaup.model.toolkit import Component
 from cudaup.parity.sides import Side
 from cudaup.parity.static import Verdict
@@ -23,7 +22,7 @@ def static_text(
 ) -> str:
     lines = []
     for label, side in zip("AB", sides, strict=True):
-        lines += [f"{label}: {_safe(side.why)}", f"   {_safe(side.path)}"]
+        lines += [f"{label}: {one_line(side.why)}", f"   {one_line(side.path)}"]
     lines.append(f"Both compiled by {library}.")
     groups = {
         status: [each.name for each in verdicts if each.status == status]
@@ -32,7 +31,7 @@ def static_text(
     for status, names in groups.items():
         lines += _listed(status, names)
     lines += [
-        f"{each.name} was not compared: {_safe(p)}" for each in verdicts if (p := each.problem)
+        f"{each.name} was not compared: {one_line(p)}" for each in verdicts if (p := each.problem)
     ]
     flagged = len(groups["may-differ"])
     lines += ["", f"{flagged} of {len(verdicts)} functions may differ."]
@@ -44,9 +43,9 @@ def static_text(
 
 
 def gpu_text(report: Mapping[str, Any], libdevices: Mapping[str, str]) -> str:
-    lines = [_safe(f"{report['gpu']}, PyTorch {report['torch']}, Triton {report['triton']}")]
+    lines = [one_line(f"{report['gpu']}, PyTorch {report['torch']}, Triton {report['triton']}")]
     for setting, word in _SETTINGS.items():
-        lines.append(f"libdevice {word} --exact: {_safe(libdevices[setting])}")
+        lines.append(f"libdevice {word} --exact: {one_line(libdevices[setting])}")
     rows = {entry["name"]: list(_rows(entry)) for entry in report["functions"]}
     if any(rows.values()):
         lines += ["", f"{'WITHOUT --exact':>52}{'WITH --exact':>27}"]
@@ -92,7 +91,7 @@ def _cells(result: Mapping[str, Any]) -> tuple[str, str]:
 
 def _detail(result: Mapping[str, Any]) -> str:
     if not (example := result["example"]):
-        return _safe(result["problem"] or "")
+        return one_line(result["problem"] or "")
     causes, inputs = ", ".join(result["causes"]), ", ".join(example["inputs"])
     nans = f"{result['lone_nans']:,} NaN on one side only; " * bool(result["lone_nans"])
     return f"{causes}; {nans}{inputs} gives {example['compiled']}, eager {example['eager']}"
@@ -117,47 +116,3 @@ def _wrapped(text: str, hanging: str = "  ") -> Iterable[str]:
     return textwrap.wrap(
         text, 80, initial_indent="  ", subsequent_indent=hanging, break_on_hyphens=False
     )
-
-
-def _safe(text: str) -> str:
-    return printable(text, keep="")
-
-
-class Progress:
-    """A bar on a terminal; elsewhere, a line for each quarter of a stage."""
-
-    def __init__(self, quiet: bool) -> None:
-        from rich import progress
-        from rich.console import Console
-
-        self._lines = not quiet and not (sys.stderr and sys.stderr.isatty())
-        self._bar = progress.Progress(
-            progress.TextColumn("{task.description}"),
-            progress.BarColumn(),
-            progress.MofNCompleteColumn(),
-            progress.TimeElapsedColumn(),
-            progress.TextColumn("{task.fields[latest]}"),
-            console=Console(stderr=True),
-            transient=True,
-            disable=quiet or self._lines,
-        )
-
-    def __enter__(self) -> "Progress":
-        self._bar.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if not self._bar.disable:
-            self._bar.stop()
-
-    def begin(self, stage: str, total: int) -> None:
-        self._stage, self._total, self._done = stage, total, 0
-        self._task = self._bar.add_task(stage, total=total, latest="")
-        if self._lines:
-            say(f"{stage}: 0 of {total}")
-
-    def advance(self, name: str) -> None:
-        self._bar.update(self._task, advance=1, latest=name)
-        self._done += 1
-        if self._lines and self._done * 4 // self._total > (self._done - 1) * 4 // self._total:
-            say(f"{self._stage}: {self._done} of {self._total}")

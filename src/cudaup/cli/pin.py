@@ -5,9 +5,9 @@ import os
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from cudaup.cli import store_flags
+from cudaup.cli import flags, store_flags
 from cudaup.cli.reports import print_report
-from cudaup.cli.terminal import printable, say
+from cudaup.cli.terminal import printable, tell
 from cudaup.consumers.needs import parts_for
 from cudaup.errors import BadInputError
 from cudaup.inventory.machine import Machine
@@ -33,15 +33,13 @@ def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("spec", nargs="?", metavar="SPEC", help=store_flags.SPEC_HELP)
     store_flags.add_parts(parser)
-    about = "plan for these alone; the parts that they need are pinned too"
-    add("--for", action="append", dest="consumers", metavar="CONSUMER[,...]", help=about)
-    add("--arch", action="append", metavar="A", help="the target; repeatable")
-    add("--driver", metavar="X.Y", help="the driver's CUDA level")
+    flags.add_for(add, "plan for these alone; the parts that they need are pinned too")
+    flags.add_arch(add)
+    flags.add_driver(add)
     add("--exact", action="store_true", help="make compiled math match eager math")
     add("--strict", action="store_true", help="refuse instead of warning")
-    about = "lock for these alone, such as linux-x86_64; repeatable"
-    add("--platform", action="append", dest="platforms", metavar="P", help=about)
-    store_flags.add_output(parser, "the pin")
+    flags.add_platform(add, "lock for these alone")
+    flags.add_json(parser.add_argument, "the pin")
 
 
 def execute(args: Namespace, machine: Machine) -> int:
@@ -50,10 +48,9 @@ def execute(args: Namespace, machine: Machine) -> int:
         write_pin(path := pin_target(), settings)
         pin = read_pin(machine, path)
         reason = pin and pin.request and pin.request.spec.why_impossible
-        if reason and not args.quiet:
-            say(f"no release of CUDA in this pin can be installed: {reason}", "warning")
-        if not args.quiet:
-            say(f"wrote the pin to {path}; `cudaup sync` locks and installs it")
+        if reason:
+            tell(args, f"no release of CUDA in this pin can be installed: {reason}", "warning")
+        tell(args, f"wrote the pin to {path}; `cudaup sync` locks and installs it")
     elif not (pin := find_pin(machine)):
         raise BadInputError("no folder from here up has a pin\nMake one with `cudaup pin SPEC`.")
     assert pin

@@ -1,14 +1,15 @@
 """What `each` and `bisect` share: their flags, one run of the command, and the closing table."""
 
-from argparse import REMAINDER, ArgumentParser, Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
+from cudaup.cli import flags
 from cudaup.cli.choice import add_choice, announce, choice_from
 from cudaup.cli.columns import DIM, GREEN, RED, YELLOW, Screen, one_line, padded, widths_of
-from cudaup.cli.several import headline, warn
-from cudaup.cli.terminal import say
-from cudaup.errors import BadInputError, InstallError, RefusedError
+from cudaup.cli.terminal import reporter, say, tell, warn
+from cudaup.errors import InstallError, RefusedError, headline
 from cudaup.inventory.machine import Machine
+from cudaup.inventory.stored import is_minimal
 from cudaup.light_typing import NamedTuple
 from cudaup.model.spec import Spec
 from cudaup.model.toolkit import Toolkit
@@ -22,12 +23,9 @@ _NEED_ONLY_PTXAS = {"lit", "triton"}
 
 
 def add_repeating(parser: ArgumentParser) -> None:
-    parser.usage = "%(prog)s [options] -- COMMAND [ARGUMENT ...]"
     add_choice(parser, several=True)
-    parser.add_argument(
-        "--json", action="store_true", help="print JSON, and the command's output on stderr"
-    )
-    parser.add_argument("command", nargs=REMAINDER, metavar="COMMAND", help="what to run")
+    flags.add_json(parser.add_argument, "the results, with the command's output on stderr,")
+    flags.add_command(parser)
 
 
 class Line(NamedTuple):
@@ -66,9 +64,7 @@ class Repeater:
     def __init__(self, args: Namespace, machine: Machine, name: str) -> None:
         self._args = args
         self._machine = machine
-        self.command = args.command[1:] if args.command[:1] == ["--"] else args.command
-        if not self.command or not self.command[0]:
-            raise BadInputError(f"no command to run\nWrite it after `--`: cudaup {name} -- pytest")
+        self.command = flags.command_from(args, f"cudaup {name} -- pytest")
         # Each row names its own toolkit, whatever this variable holds.
         environ = {key: value for key, value in machine.environ.items() if key != "CUDAUP_TOOLKIT"}
         self._choice = choice_from(args, machine._replace(environ=environ))
@@ -82,25 +78,21 @@ class Repeater:
         specs = parse_specs(self._machine, self._args.toolkits)
         return Selector(self._machine, specs, self._choice.python, self.command)
 
-    def is_whole(self, toolkit: Toolkit) -> bool:
-        """False for a lone ptxas in the store, which `--install` completes if more is needed."""
-        return self.minimal or toolkit.origin != "store" or "headers" in toolkit.components
-
     def present(self, selector: Selector, spec: Spec | None) -> list[Version | None]:
-        return [each.version for each in selector.toolkits_of(spec) if self.is_whole(each)]
+        """The builds that need no download."""
+        found = selector.toolkits_of(spec)
+        return [each.version for each in found if self.minimal or not is_minimal(each)]
 
     def run(self, toolkit: Toolkit, heading: str) -> Line:
         args = self._args
-        if not args.quiet:
-            say(f"[{heading}] {toolkit}")
+        tell(args, f"[{heading}] {toolkit}")
         try:
-            report = None if args.quiet else say
-            plan = plan_for(self._machine, self._choice, toolkit, self.command, report)
+            plan = plan_for(self._machine, self._choice, toolkit, self.command, reporter(args))
         except (RefusedError, InstallError) as error:
             warn(args, [str(error)])
-            problem = headline(error).replace(
-                f"toolkit {toolkit.root}", f"toolkit {toolkit.version}"
-            )
+            # The row has the root already.
+            by_path, by_version = f"toolkit {toolkit.root}", f"toolkit {toolkit.version}"
+            problem = headline(error).replace(by_path, by_version)
             return Line(toolkit.version, "refused", Trial(toolkit, None), problem)
         plan.warnings = tuple(each for each in plan.warnings if each not in self._warned)
         self._warned.update(plan.warnings)
@@ -143,4 +135,4 @@ def print_table(machine: Machine, lines: Sequence[Line]) -> None:
         cells[-1] = row[-1] if len(row[-1]) <= room else f"...{row[-1][-max(room - 3, 20) :]}"
         print("  ".join(cells))
         for remark in filter(None, [line.problem, *line.elsewhere]):
-            print(screen.paint(f"  ! {one_line(remark)}", YELLOW))
+            print(screen.paint(screen.prose(f"  ! {one_line(remark)}"), YELLOW))

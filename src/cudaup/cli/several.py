@@ -1,10 +1,10 @@
 """What the commands that take several toolkits share: selecting them, and `--install`."""
 
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
-from cudaup.cli.terminal import say
-from cudaup.errors import InstallError
+from cudaup.cli.terminal import reporter, warn
+from cudaup.errors import InstallError, headline
 from cudaup.inventory.machine import Machine
 from cudaup.model.request import Request
 from cudaup.model.spec import Spec
@@ -14,15 +14,10 @@ from cudaup.ptx.offers import offers
 from cudaup.ptx.selection import Selector
 
 
-def warn(args: Namespace, warnings: Iterable[str]) -> None:
-    for warning in () if args.quiet else dict.fromkeys(warnings):
-        say(warning, "warning")
-
-
 def fetch(args: Namespace, machine: Machine, spec: Spec, minimal: bool) -> Toolkit:
     from cudaup.store.install import install
 
-    return install(machine, Request(spec, minimal=minimal), None if args.quiet else say)
+    return install(machine, Request(spec, minimal=minimal), reporter(args))
 
 
 def fetch_missing(
@@ -45,7 +40,3 @@ def fetch_missing(
         if failures and (args.strict or (len(failures) == len(wanted) and not here)):
             raise list(failures.values())[-1]
         warn(args, (f"going on without CUDA {r}: {headline(e)}" for r, e in failures.items()))
-
-
-def headline(error: object) -> str:
-    return str(error).partition("\n")[0]

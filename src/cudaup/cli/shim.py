@@ -2,13 +2,12 @@
 
 from argparse import ArgumentParser, Namespace
 
-from cudaup.cli.assembling import add_assembling, select_assemblers
-from cudaup.cli.several import warn
-from cudaup.cli.terminal import say
+from cudaup.cli.assembling import add_assembling, parse_assembling, select_assemblers
+from cudaup.cli.terminal import tell, warn
 from cudaup.inventory.folders import expand_home
 from cudaup.inventory.machine import Machine
 from cudaup.inventory.stopping import orderly_stop
-from cudaup.model.fault import quoted
+from cudaup.model.shell import needs_quotes, quoted
 from cudaup.ptx.arguments import files_named_by, parse_arguments
 from cudaup.ptx.cache import open_cache
 from cudaup.ptx.launcher import Settings, variables_to_carry, write_shim
@@ -24,6 +23,8 @@ EXAMPLES = """\
   cudaup shim build/ptxas-all
   LLVM_PTXAS_EXECUTABLE=$PWD/build/ptxas-all llvm-lit llvm/test/CodeGen/NVPTX
   cudaup shim --toolkit 11.8 --toolkit '>=12.8' --install build/ptxas-all"""
+
+parse = parse_assembling
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -53,11 +54,10 @@ def execute(args: Namespace, machine: Machine) -> int:
     )
     path = write_shim(machine, args.path, settings, args.force)
     print(path)
-    if not set(path).isdisjoint(" \t\n'\"$`&;|<>()"):
+    if needs_quotes(path):
         warn(args, ["lit does not quote this path, so it needs one without spaces or shell signs"])
-    if not args.quiet:
-        say(f"it checks with ptxas {', '.join(each.label for each in assemblers)}")
-        say(f"run lit with LLVM_PTXAS_EXECUTABLE={path if machine.windows else quoted(path)}")
+    tell(args, f"it checks with ptxas {', '.join(each.label for each in assemblers)}")
+    tell(args, f"run lit with LLVM_PTXAS_EXECUTABLE={path if machine.windows else quoted(path)}")
     return 0
 
 

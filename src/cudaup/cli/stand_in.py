@@ -4,11 +4,13 @@ import os
 import sys
 from collections.abc import Sequence
 
+from cudaup.cli.boundary import exit_status_of
 from cudaup.cli.terminal import printable, say
-from cudaup.errors import BadInputError, CudaupError, RefusedError
+from cudaup.errors import BadInputError, RefusedError
+from cudaup.inventory.commands import shell_status
 from cudaup.inventory.machine import Machine
 from cudaup.inventory.stopping import orderly_stop
-from cudaup.model.fault import quoted
+from cudaup.model.shell import quoted
 from cudaup.ptx.arguments import Arguments, parse_arguments
 from cudaup.ptx.digest import is_older
 from cudaup.ptx.launcher import Settings, read_settings
@@ -23,27 +25,21 @@ _SEARCHING = "_CUDAUP_SHIM_SEARCHING"
 
 
 def main() -> int:
-    path, *words = sys.argv[1:]
-    try:
-        if _SEARCHING in os.environ:  # a shim's search for toolkits has met this one
-            raise RefusedError(f"{path} is a cudaup shim, not a ptxas")
-        settings = read_settings(path)
-        machine = Machine.current({**settings.environ(os.environ), _SEARCHING: "1"})
-        assemblers = _assemblers(machine, settings, path)
-        arguments = parse_arguments([*settings.flags, *words])
-        if arguments.asks_about_ptxas or not (arguments.inputs or arguments.string):
-            return _ask(machine, assemblers[-1], words)
-        old_form = words[:3] == _OLD_FORM and parse_arguments(words[3:]).arch is None
-        with orderly_stop():
-            return _check(machine, settings, assemblers, arguments, old_form)
-    except CudaupError as error:
-        say(str(error), "error")
-        return error.exit_status
-    except KeyboardInterrupt:
-        return 130
-    except OSError as error:
-        say(f"{error.filename or 'output'}: {error.strerror}", "error")
-        return CudaupError.exit_status
+    return exit_status_of(lambda: _stand_in(sys.argv[1], sys.argv[2:]))
+
+
+def _stand_in(path: str, words: list[str]) -> int:
+    if _SEARCHING in os.environ:  # a shim's search for toolkits has met this one
+        raise RefusedError(f"{path} is a cudaup shim, not a ptxas")
+    settings = read_settings(path)
+    machine = Machine.current({**settings.environ(os.environ), _SEARCHING: "1"})
+    assemblers = _assemblers(machine, settings, path)
+    arguments = parse_arguments([*settings.flags, *words])
+    if arguments.asks_about_ptxas or not (arguments.inputs or arguments.string):
+        return _ask(machine, assemblers[-1], words)
+    old_form = words[:3] == _OLD_FORM and parse_arguments(words[3:]).arch is None
+    with orderly_stop():
+        return _check(machine, settings, assemblers, arguments, old_form)
 
 
 def _assemblers(machine: Machine, settings: Settings, path: str) -> list[Assembler]:
@@ -65,8 +61,7 @@ def _ask(machine: Machine, newest: Assembler, words: list[str]) -> int:
     if words == ["-m 32"] and newest.version < (12, 1):
         # These print their usage, at which lit gives up. With an input they answer the question.
         words = ["-m32", os.devnull]
-    status = subprocess.call([newest.path, *words], env=machine.environ)
-    return 128 - status if status < 0 else status
+    return shell_status(subprocess.call([newest.path, *words], env=machine.environ))
 
 
 def _check(

@@ -1,9 +1,8 @@
 """The flags that the commands which fetch packages share."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
 
-from cudaup.cli.terminal import say
+from cudaup.cli import flags
 from cudaup.errors import BadInputError
 from cudaup.inventory.machine import Machine
 from cudaup.inventory.pin import find_pin
@@ -15,13 +14,7 @@ SPEC_HELP = "13, 13.0, 13.0.2, 13.0.88 or '>=12.8,<13'"
 
 
 def add_parts(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--with",
-        action="append",
-        dest="parts",
-        metavar="PART[,...]",
-        help=f"also these parts: {', '.join(list(PARTS)[1:])}",
-    )
+    flags.add_with(parser.add_argument, f"also these parts: {', '.join(list(PARTS)[1:])}")
     parser.add_argument(
         "--minimal", action="store_true", help="ptxas and libdevice, without the other compilers"
     )
@@ -36,11 +29,6 @@ def add_source(parser: ArgumentParser) -> None:
     )
 
 
-def add_output(parser: ArgumentParser, what: str) -> None:
-    parser.add_argument("--json", action="store_true", help=f"describe {what} as JSON")
-    parser.add_argument("-q", "--quiet", action="store_true", help="show no progress or notes")
-
-
 def parts_from(args: Namespace) -> frozenset[str]:
     return parse_parts(split_words(args.parts))
 
@@ -51,10 +39,6 @@ def with_source(args: Namespace, machine: Machine) -> Machine:
     if not args.source:
         raise BadInputError("--from needs a folder")
     return machine._replace(environ={**machine.environ, "CUDAUP_PACKAGES": args.source})
-
-
-def reporter(args: Namespace) -> Callable[[str], None] | None:
-    return None if args.quiet else say
 
 
 def required_pin(machine: Machine) -> Pin:

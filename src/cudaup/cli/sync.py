@@ -2,9 +2,10 @@
 
 from argparse import ArgumentParser, Namespace
 
-from cudaup.cli import store_flags
+from cudaup.cli import flags, store_flags
 from cudaup.cli.lock import current_lock
 from cudaup.cli.reports import print_report, toolkit_json
+from cudaup.cli.terminal import reporter
 from cudaup.inventory.machine import Machine
 from cudaup.store.install import install_exactly
 
@@ -22,13 +23,13 @@ def configure(parser: ArgumentParser) -> None:
         "--locked", action="store_true", help="fail if the lock is missing or stale, for CI"
     )
     store_flags.add_source(parser)
-    store_flags.add_output(parser, "the toolkit")
+    flags.add_json(parser.add_argument, "the toolkit")
 
 
 def execute(args: Namespace, machine: Machine) -> int:
     machine, pin = store_flags.with_source(args, machine), store_flags.required_pin(machine)
     wanted = current_lock(args, machine, pin, frozen=args.locked).platforms[machine.platform]
-    toolkit = install_exactly(machine, wanted, store_flags.reporter(args))
+    toolkit = install_exactly(machine, wanted, reporter(args))
     if args.json:
         print_report(toolkits=[toolkit_json(toolkit)])
     else:

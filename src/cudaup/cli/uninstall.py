@@ -2,9 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 
-from cudaup.cli import store_flags
+from cudaup.cli import flags, store_flags
 from cudaup.cli.reports import print_report
-from cudaup.cli.terminal import say
+from cudaup.cli.terminal import reporter, tell
 from cudaup.errors import BadInputError
 from cudaup.inventory.machine import Machine
 from cudaup.model.sizes import spoken_size
@@ -24,26 +24,22 @@ def configure(parser: ArgumentParser) -> None:
     about = f"{store_flags.SPEC_HELP}, or a stored toolkit's root"
     parser.add_argument("specs", nargs="*", metavar="SPEC", help=about)
     parser.add_argument("--all", action="store_true", help="every toolkit of this platform")
-    store_flags.add_output(parser, "what was removed")
+    flags.add_json(parser.add_argument, "what was removed")
 
 
 def execute(args: Namespace, machine: Machine) -> int:
     if bool(args.specs) == args.all:
         raise BadInputError("give a SPEC or --all\n`cudaup list` shows what is in the store.")
     specs = None if args.all else [parse_spec(text) for text in args.specs]
-    removed = uninstall(machine, specs, store_flags.reporter(args))
-    for path, _ in () if args.quiet else removed:
-        say(f"removed {path}")
+    removed = uninstall(machine, specs, reporter(args))
+    for path, _ in removed:
+        tell(args, f"removed {path}")
     return report_removed(args, removed)
 
 
 def report_removed(args: Namespace, removed: Removed) -> int:
     if args.json:
         print_report(removed=[{"path": path, "bytes": size} for path, size in removed])
-    if not args.quiet:
-        say(
-            f"freed {spoken_size(sum(size for _, size in removed))}"
-            if removed
-            else "nothing to remove"
-        )
+    freed = spoken_size(sum(size for _, size in removed))
+    tell(args, f"freed {freed}" if removed else "nothing to remove")
     return 0

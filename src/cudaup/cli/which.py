@@ -3,9 +3,10 @@
 import os
 from argparse import ArgumentParser, Namespace
 
+from cudaup.cli import flags
 from cudaup.cli.choice import add_choice, announce, planner_from
 from cudaup.cli.reports import component_json, print_report
-from cudaup.cli.terminal import printable, say
+from cudaup.cli.terminal import printable, say, tell
 from cudaup.consumers import COMMANDS
 from cudaup.errors import RefusedError
 from cudaup.inventory.machine import Machine
@@ -13,6 +14,7 @@ from cudaup.model.toolkit import COMPONENTS, Component, Toolkit
 from cudaup.plan.complaints import install_advice
 from cudaup.plan.planner import Planner
 from cudaup.plan.shopping import best_release, request_for
+from cudaup.plan.verdict import about_unfit
 
 DESCRIPTION = (
     "Print the path of one component under the plan: the one that the consumers in --for use, "
@@ -31,7 +33,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     add_choice(parser)
     parser.add_argument("--why", action="store_true", help="give the reasons, on stderr")
-    parser.add_argument("--json", action="store_true", help="print the path and reasons as JSON")
+    flags.add_json(parser.add_argument, "the path and reasons")
 
 
 def execute(args: Namespace, machine: Machine) -> int:
@@ -46,8 +48,8 @@ def execute(args: Namespace, machine: Machine) -> int:
         component = component._replace(path=os.path.join(root, "bin", machine.program(name)))
     target = planner.scene.target
     unfit = planner.candidates.ranking.unfitness(toolkit) if planner.candidates.spec else None
-    if unfit and not args.quiet and not any("is unfit" in each for each in plan.warnings):
-        say(f"the named toolkit is unfit: {unfit}", "warning")
+    if unfit and about_unfit(toolkit, unfit) not in plan.warnings:
+        tell(args, printable(about_unfit(toolkit, unfit), keep=""), "warning")
     driver = f"; driver: CUDA {target.driver}" if target.driver else ""
     reasons.insert(0, f"target: {', '.join(plan.archs) or 'unknown'} ({target.source}){driver}")
     if args.json:

@@ -1,6 +1,7 @@
 """Programs that find CUDA components by their own rules: one module each."""
 
 from collections.abc import Iterable
+from types import ModuleType
 
 from cudaup.consumers.role import Role, Scene
 from cudaup.errors import BadInputError
@@ -48,11 +49,21 @@ def roles_of(name: str, scene: Scene, required: bool) -> list[Role]:
     here = _may_be_here(scene, name)
     if not required and not here:
         return []
-    roles: list[Role] = __import__(f"{__name__}.{name}", fromlist=["roles"]).roles(scene, required)
+    roles: list[Role] = _module(name).roles(scene, required)
     for role in () if here else roles:
         absent = f"{name} is not installed for {scene.inventory.python.executable}"
         role.assumption = role.assumption or f"{absent}, so its version is unknown"
     return roles
+
+
+def why_idle(name: str, scene: Scene) -> str | None:
+    """Why an installed consumer has less use for a toolkit than its name suggests, or none."""
+    ask = getattr(_module(name), "why_idle", None)
+    return ask(scene) if ask else None
+
+
+def _module(name: str) -> ModuleType:
+    return __import__(f"{__name__}.{name}", fromlist=["roles"])
 
 
 def _may_be_here(scene: Scene, name: str) -> bool:

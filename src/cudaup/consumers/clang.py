@@ -6,7 +6,7 @@ It is steered through CCC_OVERRIDE_OPTIONS, by which clang's driver edits its co
 import os
 from collections.abc import Iterator
 
-from cudaup.consumers.role import Role, Scene, Use, first_fault, nothing
+from cudaup.consumers.role import USUAL_PLACE, Role, Scene, Use, first_fault, nothing
 from cudaup.inventory.host_compilers import host_compiler_at
 from cudaup.model.edits import Edit, Environ
 from cudaup.model.fault import Fault, Remedy
@@ -96,7 +96,7 @@ class Clang(Role):
                 "above the ptxas on PATH",
             )
         for root in ("/usr/local/cuda", "/usr/lib/cuda") if machine.searches_system else ():
-            yield machine.sysroot + root, "the default location"
+            yield machine.sysroot + root, USUAL_PLACE
 
 
 def _is_root(root: str) -> bool:

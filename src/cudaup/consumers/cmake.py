@@ -16,6 +16,10 @@ def roles(scene: Scene, required: bool) -> list[Role]:
     return [CMake(scene)] if required or scene.machine.which("cmake") else []
 
 
+def why_idle(scene: Scene) -> str | None:
+    return "CUDACXX makes it take clang's toolkit" if nvcc.cudacxx_is_clang(scene) else None
+
+
 class CMake(Role):
     consumer = "cmake"
     general_purpose = True

@@ -3,7 +3,7 @@
 import os
 
 from cudaup.consumers import nvcc
-from cudaup.consumers.role import Role, Scene, Use, nothing
+from cudaup.consumers.role import USUAL_PLACE, Role, Scene, Use, nothing
 from cudaup.inventory.sources import system_roots
 from cudaup.model.edits import Edit, Environ
 from cudaup.model.fault import Fault, Remedy
@@ -39,7 +39,7 @@ class CudaHomeRole(Role):
         listings = self.scene.inventory.listings
         roots = system_roots(machine, listings) if machine.searches_system else []
         usual = (root for root in roots if machine.windows or os.path.basename(root) == "cuda")
-        return next(usual, None), "the default location"
+        return next(usual, None), USUAL_PLACE
 
     def search(self, environ: Environ) -> Use:
         scene = self.scene
@@ -50,7 +50,7 @@ class CudaHomeRole(Role):
         toolkit = scene.inventory.toolkit_at(root)
         if not toolkit or not os.path.lexists(path):
             text = f"it takes {root!r} ({why}) for CUDA_HOME, which has no nvcc"
-            return nothing(text) if why == "the default location" else _wrong_root(text, why)
+            return nothing(text) if why == USUAL_PLACE else _wrong_root(text, why)
         use = nvcc.use_of_nvcc(scene, path, why, environ, self.arguments)
         assert use.toolkit
         faults = [self._release_fault(use.toolkit), *use.faults]

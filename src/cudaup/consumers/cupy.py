@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from cudaup.consumers.nvcc import nvcc_in, replace_inherited
 from cudaup.consumers.pathfinder import PathfinderRole, find
-from cudaup.consumers.role import Role, Scene, Use, built_for_newer_driver
+from cudaup.consumers.role import NOT_FOUND, Role, Scene, Use, built_for_newer_driver
 from cudaup.model.catalog import with_known_archs
 from cudaup.model.edits import Edit, Environ, apply_edits
 from cudaup.model.fault import Fault
@@ -33,7 +33,7 @@ class CuPy(PathfinderRole):
         scene = self.scene
         library = find(scene, "nvrtc", environ)
         if not library:
-            return Use(None, {}, "not found", (Fault("nvrtc-not-loadable", "it finds no NVRTC"),))
+            return Use(None, {}, NOT_FOUND, (Fault("nvrtc-not-loadable", "it finds no NVRTC"),))
         tools, whys = {"nvrtc": library.component}, {}
         if path := scene.machine.which(nvcc_in(environ.get("NVCC", "/")), environ):
             tools["nvcc"], whys["nvcc"] = scene.inventory.identify("nvcc", path)[1], "NVCC"

@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterator, Mapping
 from types import ModuleType
 
-from cudaup.consumers.role import Role, Scene, Use, first_fault, nothing, was_called
+from cudaup.consumers.role import USUAL_PLACE, Role, Scene, Use, first_fault, nothing, was_called
 from cudaup.inventory.sources import HINT_VARIABLES, system_roots
 from cudaup.light_typing import NamedTuple
 from cudaup.model.arch import Arch
@@ -118,7 +118,7 @@ class CuTile(Role):
         elif path := self._under(environ.get("CUDA_TOOLKIT_PATH")):
             yield Launch(path, "CUDA_TOOLKIT_PATH")
         elif not self.in_python and not on_path.path and (path := self._in_default_roots()):
-            yield Launch(path, "the default location")
+            yield Launch(path, USUAL_PLACE)
         if on_path.path:
             yield on_path
 
@@ -131,7 +131,7 @@ class CuTile(Role):
         name = "CUDA_PATH" if prefers_path else "CUDA_HOME"
         if path := self._under(environ.get(name)):
             return Launch(path, name)
-        return Launch(self._in_default_roots(), "the default location", ("CUDA_ROOT",))
+        return Launch(self._in_default_roots(), USUAL_PLACE, ("CUDA_ROOT",))
 
     def _use(self, launch: Launch, environ: Environ) -> Use:
         if not launch.path:

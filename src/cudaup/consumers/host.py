@@ -13,9 +13,9 @@ from cudaup.inventory.host_compilers import (
 from cudaup.light_typing import NamedTuple
 from cudaup.model.edits import Edit, Environ
 from cudaup.model.fault import Fault
+from cudaup.model.nvcc_options import HOST_COMPILER, values
 from cudaup.model.toolkit import SHARED_BIN, Toolkit
 
-_OPTIONS = ("-ccbin", "--compiler-bindir")
 _ANY_VERSION = ("-allow-unsupported-compiler", "--allow-unsupported-compiler")
 _FIRST_WITH_NVCC_CCBIN = (12, 6)
 
@@ -112,9 +112,5 @@ def words_in(text: str) -> list[str]:
 
 def named_in(flags: Sequence[str]) -> str | None:
     """The value of the last -ccbin, which is the one that nvcc takes."""
-    value = None
-    for flag, following in zip(flags, [*flags[1:], None], strict=False):
-        option, equals, attached = flag.partition("=")
-        if option in _OPTIONS:
-            value = attached if equals else following
-    return value and value.strip("\"'")
+    named = values(flags, HOST_COMPILER)
+    return named[-1].strip("\"'") if named else None

@@ -4,11 +4,20 @@ import os
 from collections.abc import Iterator
 
 from cudaup.consumers import triton
-from cudaup.consumers.ptxas_role import assemblers
-from cudaup.consumers.role import Role, Scene, Use, built_for_newer_driver, first_fault, nothing
+from cudaup.consumers.ptxas_role import assemblers, objection_to_all
+from cudaup.consumers.role import (
+    USUAL_PLACE,
+    Role,
+    Scene,
+    Use,
+    built_for_newer_driver,
+    first_fault,
+    nothing,
+)
 from cudaup.inventory.loader import in_system, on_library_path
 from cudaup.model.edits import Edit, Environ
-from cudaup.model.fault import Fault, export
+from cudaup.model.fault import Fault
+from cudaup.model.shell import export
 from cudaup.model.toolkit import Component, Toolkit, mix_fault
 
 _PARTS = ("ptxas", "libdevice")
@@ -154,7 +163,7 @@ class Xla(Role):
         if environ.get("CUDA_HOME"):
             yield environ["CUDA_HOME"], "CUDA_HOME"
         for root in ("/usr/local/cuda", "/opt/cuda") if machine.searches_system else ():
-            yield machine.sysroot + root, "the default location"
+            yield machine.sysroot + root, USUAL_PLACE
         if self.site:
             wheel = "cu13" if self.major == 13 else "cuda_nvcc"
             yield f"{self.site}/nvidia/{wheel}", "the wheel beside the plugin"
@@ -198,10 +207,7 @@ class SecondAssembly(Role):
         return nothing("it finds no ptxas on PATH", "ptxas")
 
     def objection(self, toolkit: Toolkit) -> Fault | None:
-        faults = [self.scene.target.objection(ptxas) for ptxas in assemblers(toolkit)]
-        if not faults:
-            return Fault("toolkit-incomplete", "has no ptxas")
-        return faults[-1] if all(faults) else None
+        return objection_to_all(toolkit, self.scene.target.objection)
 
     def steer(self, toolkit: Toolkit, environ: Environ) -> list[Edit]:
         ptxas = min(assemblers(toolkit), key=lambda each: bool(self._fault(each, environ)))

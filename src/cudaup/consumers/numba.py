@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 
 from cudaup.consumers.pathfinder import WHEEL, PathfinderRole, find
-from cudaup.consumers.role import Role, Scene, Use, first_fault, nothing
+from cudaup.consumers.role import USUAL_PLACE, Role, Scene, Use, first_fault, nothing
 from cudaup.model.catalog import with_known_archs
 from cudaup.model.edits import Environ
 from cudaup.model.fault import Fault
@@ -73,4 +73,4 @@ class Numba(PathfinderRole):
         for name in [name for name in ("CUDA_HOME", "CUDA_PATH") if name in environ][:1]:
             yield environ[name], name
         if machine.searches_system and not machine.windows:
-            yield f"{machine.sysroot}/usr/local/cuda", "the default location"
+            yield f"{machine.sysroot}/usr/local/cuda", USUAL_PLACE

@@ -69,7 +69,7 @@ class Nvcc(Role):
 
 def nvcc_remedy(role: Role, wanted: Version | None = None) -> Remedy | None:
     """What to do when no installable toolkit would serve a role that runs nvcc."""
-    from cudaup.inventory.extras import can_use_conda, how_to_get_conda
+    from cudaup.inventory.extras import can_use_conda, conda_remedy
     from cudaup.model.catalog import installable
 
     scene = role.scene
@@ -79,10 +79,7 @@ def nvcc_remedy(role: Role, wanted: Version | None = None) -> Remedy | None:
     able = [series for series in able if series < (13,)]
     if able and not can_use_conda(scene.machine):
         series = wanted.series if wanted and wanted.series in able else max(able)
-        return Remedy(
-            "NVIDIA's wheels have no nvcc before CUDA 13, so add cudaup's `conda` extra",
-            f"{how_to_get_conda(scene.machine)} && cudaup install {series}",
-        )
+        return conda_remedy(scene.machine, series)
     if any(each and each.code.startswith("host-compiler") for each in objections):
         if scene.machine.windows:
             return Remedy("install a version of Visual Studio's C++ tools that this nvcc accepts")

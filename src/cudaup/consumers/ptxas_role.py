@@ -1,10 +1,12 @@
 """What consumers that need only a ptxas, named by one variable, have in common."""
 
 import os
+from collections.abc import Callable
 
-from cudaup.consumers.role import Role, Use
+from cudaup.consumers.role import Role, Use, absence
 from cudaup.model.edits import Edit, Environ
 from cudaup.model.fault import Fault
+from cudaup.model.shell import needs_quotes
 from cudaup.model.toolkit import Component, Toolkit
 
 
@@ -16,10 +18,7 @@ class PtxasRole(Role):
         return self.scene.target.objection(ptxas)
 
     def objection(self, toolkit: Toolkit) -> Fault | None:
-        faults = [self.fault(ptxas) for ptxas in assemblers(toolkit)]
-        if not faults:
-            return Fault("toolkit-incomplete", "has no ptxas")
-        return faults[-1] if all(faults) else None
+        return objection_to_all(toolkit, self.fault)
 
     def steer(self, toolkit: Toolkit, environ: Environ) -> list[Edit]:
         ptxas = next(each for each in assemblers(toolkit) if not self.fault(each))
@@ -39,9 +38,15 @@ class PtxasRole(Role):
         return Use(toolkit, {"ptxas": ptxas}, why, (problem,) if problem else ())
 
     def _breaks_in_shell(self, path: str) -> bool:
-        return self.unquoted and not set(path).isdisjoint(" \t\n'\"$`&;|<>()")
+        return self.unquoted and needs_quotes(path)
 
 
 def assemblers(toolkit: Toolkit) -> list[Component]:
     components = toolkit.components
     return [components[name] for name in ("ptxas", "ptxas-blackwell") if name in components]
+
+
+def objection_to_all(toolkit: Toolkit, fault: Callable[[Component], Fault | None]) -> Fault | None:
+    """None if any of the toolkit's assemblers has no `fault`."""
+    faults = list(map(fault, assemblers(toolkit))) or [absence("ptxas")]
+    return faults[-1] if all(faults) else None

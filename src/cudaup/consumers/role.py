@@ -14,6 +14,9 @@ from cudaup.model.target import Target
 from cudaup.model.toolkit import Component, Toolkit
 from cudaup.model.version import Version
 
+# Values of `Use.why` that several consumers share, and that others test for.
+NOT_FOUND, USUAL_PLACE = "not found", "the default location"
+
 
 class Roots(Protocol):
     """Paths through which a toolkit can safely be handed to a consumer."""
@@ -63,19 +66,24 @@ class Use(NamedTuple):
 
 
 def nothing(problem: str, lacking: str = "nvcc") -> Use:
-    return Use(None, {}, "not found", (Fault("toolkit-not-found", problem, lacking),))
+    return Use(None, {}, NOT_FOUND, (Fault("toolkit-not-found", problem, lacking),))
 
 
 def same_series(one: Toolkit, other: Toolkit) -> bool:
     return bool(one.version and other.version and one.version.series == other.version.series)
 
 
+def absence(name: str) -> Fault:
+    """The objection to a toolkit that lacks this component."""
+    code = "libdevice-not-found" if name == "libdevice" else "toolkit-incomplete"
+    return Fault(code, f"has no {name}")
+
+
 def first_fault(components: Mapping[str, Component], names: Iterable[str]) -> Fault | None:
     """The first of `names` that is missing or broken."""
     for name in names:
         if name not in components:
-            code = "libdevice-not-found" if name == "libdevice" else "toolkit-incomplete"
-            return Fault(code, f"has no {name}")
+            return absence(name)
         if fault := components[name].fault:
             return fault
     return None
@@ -125,6 +133,8 @@ class Role(ABC):
 
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
+        # Those of the target that it compiles for, as it spells them.
+        self.archs = list(scene.target.archs)
         self._predictions: list[tuple[int, Watched, Use]] = []
 
     def predict(self, environ: Environ) -> Use:

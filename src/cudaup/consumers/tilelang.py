@@ -3,7 +3,7 @@
 import os
 
 from cudaup.consumers.cuda_home import CudaHomeRole
-from cudaup.consumers.role import Role, Scene, Use
+from cudaup.consumers.role import USUAL_PLACE, Role, Scene, Use
 from cudaup.inventory.folders import home_folder
 from cudaup.model.edits import Edit, Environ
 
@@ -31,7 +31,7 @@ class TileLang(CudaHomeRole):
             )
             return os.path.dirname(os.path.dirname(program)), why
         site = self.scene.inventory.site_of("nvidia_cuda_nvcc")
-        if why == "the default location" and site:
+        if why == USUAL_PLACE and site:
             return os.path.join(site, "nvidia", "cu13"), "the installed wheel"
         return root, why
 

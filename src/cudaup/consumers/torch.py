@@ -8,7 +8,7 @@ from cudaup.consumers import nvcc, triton
 from cudaup.consumers.cuda_home import CudaHomeRole
 from cudaup.consumers.role import Role, Scene, Use, built_for_newer_driver, was_called
 from cudaup.inventory.files import assigned_text, read_start
-from cudaup.inventory.folders import user_name
+from cudaup.inventory.folders import shared_temporary_folder, user_name
 from cudaup.inventory.machine import Machine, is_executable
 from cudaup.model.arch import Arch
 from cudaup.model.edits import Edit, Environ
@@ -45,6 +45,15 @@ def roles(scene: Scene, required: bool) -> list[Role]:
     return [*found, CppExtension(scene, version, cuda)] if cuda else found
 
 
+def why_idle(scene: Scene) -> str | None:
+    folder = scene.inventory.python.locate("torch")
+    if not folder or _fact(folder, "cuda"):
+        return None
+    other_gpus = _fact(folder, "hip") or _fact(folder, "xpu")
+    kind = "built for other GPUs than NVIDIA's" if other_gpus else "a CPU build"
+    return f"the PyTorch of {scene.inventory.python.executable} is {kind}"
+
+
 def built_with(scene: Scene) -> Version | None:
     """The CUDA release that the installed PyTorch was built with."""
     folder = scene.inventory.python.locate("torch")
@@ -63,10 +72,8 @@ def reads_cache_tag(scene: Scene) -> bool:
 
 
 def cache_folder(machine: Machine) -> str:
-    environ = machine.environ
-    temporary = environ.get("TMPDIR") or environ.get("TEMP") or f"{machine.sysroot}/tmp"
-    default = os.path.join(temporary, f"torchinductor_{user_name(machine)}")
-    return environ.get(CACHE_FOLDER) or default
+    default = os.path.join(shared_temporary_folder(machine), f"torchinductor_{user_name(machine)}")
+    return machine.environ.get(CACHE_FOLDER) or default
 
 
 def workers_started(modules: Mapping[str, ModuleType]) -> str | None:

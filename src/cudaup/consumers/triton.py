@@ -11,7 +11,7 @@ from cudaup.light_typing import NamedTuple
 from cudaup.model.arch import Arch, listed
 from cudaup.model.edits import Environ
 from cudaup.model.fault import Fault, Remedy
-from cudaup.model.toolkit import Component
+from cudaup.model.toolkit import CRASHED, EXITED, NO_VERSION, Component
 from cudaup.model.version import Version
 
 PTXAS = "TRITON_PTXAS_PATH"
@@ -19,6 +19,7 @@ LIBDEVICE = "TRITON_LIBDEVICE_PATH"
 FUSION = "TRITON_DEFAULT_FP_FUSION"
 # Read by startup/sitecustomize.py, since Triton has no variable for it.
 NO_FTZ = "CUDAUP_NO_FTZ"
+BUNDLED = "bundled with Triton"
 _BLACKWELL = "TRITON_PTXAS_BLACKWELL_PATH"
 _HYPHENATED = "TRITON_PTXAS-BLACKWELL_PATH"
 
@@ -151,7 +152,7 @@ class Triton(PtxasRole):
         bundled = os.path.join(self.triton.folder, "backends", "nvidia", "bin", name)
         if not os.path.lexists(bundled):
             return nothing(f"it has no bundled {name}", self.variable)
-        return self.use_of(bundled, "bundled with Triton")
+        return self.use_of(bundled, BUNDLED)
 
     def other_tools(self, environ: Environ) -> Use | None:
         path, why = environ.get(LIBDEVICE), LIBDEVICE
@@ -159,11 +160,14 @@ class Triton(PtxasRole):
             path = self.triton.libdevice
             if not os.path.lexists(path):
                 return None
-            why = "bundled with Triton"
+            why = BUNDLED
         toolkit, libdevice = self.scene.inventory.identify("libdevice", path)
-        text, cure = f"{path} ({why}) {libdevice.problem}", f"unset {why}" * (why == LIBDEVICE)
-        faults = (Fault("libdevice-not-found", text, path, command=cure),) * bool(libdevice.problem)
-        return Use(toolkit, {"libdevice": libdevice}, why, faults)
+        use = Use(toolkit, {"libdevice": libdevice}, why)
+        if not libdevice.problem:
+            return use
+        cure = f"unset {LIBDEVICE}" if why == LIBDEVICE else ""
+        text = f"{path} ({why}) {libdevice.problem}"
+        return use._replace(faults=(Fault("libdevice-not-found", text, path, command=cure),))
 
     def review(self, environ: Environ) -> Iterator[Fault]:
         read = [name for name, _ in slots(self.scene, self.triton)]
@@ -202,12 +206,12 @@ class Triton(PtxasRole):
         """Whether Triton passes over an unusable value without a word, rather than failing."""
         if not problem:
             return False
-        if problem.startswith("printed no") or (value and not os.path.exists(value)):
+        if problem.startswith(NO_VERSION) or (value and not os.path.exists(value)):
             return True
         version = self.triton.behaves_like
         if version < (3, 4):
             return not os.path.isfile(value)
-        if problem.startswith(("exited", "crashed")):
+        if problem.startswith((EXITED, CRASHED)):
             return True
         return version < (3, 5) and not os.access(value, os.X_OK)
 

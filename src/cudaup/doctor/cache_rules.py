@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from itertools import islice
 
 from cudaup.consumers.role import Role, Use
-from cudaup.consumers.torch import CACHE_TAG, cache_folder, cache_tag
+from cudaup.consumers.torch import CACHE_TAG, Inductor, cache_folder, cache_tag
 from cudaup.doctor.observation import Observation
 from cudaup.inventory.files import read_start
 from cudaup.inventory.machine import absolute
-from cudaup.model.fault import Fault, export, quoted
+from cudaup.model.fault import Fault
+from cudaup.model.shell import export, quoted
 from cudaup.plan.choose import Party
 
 _KERNELS_SAMPLED = 40
@@ -18,7 +19,7 @@ _KERNELS_SAMPLED = 40
 
 def observe(parties: list[Party]) -> Iterator[Observation]:
     for party in (party for party in parties if not party.before.problem):
-        if party.role.part == "Inductor":
+        if isinstance(party.role, Inductor):
             yield from _inductor(party.role, party.before)
         elif party.role.consumer == "cmake":
             yield from _cmake(party.role, party.before)
@@ -36,7 +37,7 @@ def _inductor(role: Role, use: Use) -> Iterator[Observation]:
     kernels = glob.iglob(os.path.join(glob.escape(folder), "triton", "*", "*", "*.ptx"))
     for path in islice(kernels, _KERNELS_SAMPLED):
         header = re.search(r"^\.version (\S+)\s+\.target (\w+)", read_start(path, 1024), re.M)
-        ours = header and header[2] in map(str, getattr(role, "archs", ()))
+        ours = header and header[2] in map(str, role.archs)
         if header and ours and header[1] != str(ptxas.ptx_isa):
             text = f"its cache may serve kernels from another ptxas than {ptxas.version}"
             command = export(CACHE_TAG, "+".join(filter(None, [environ.get(CACHE_TAG), tag])))

@@ -3,7 +3,7 @@
 import filecmp
 from collections.abc import Iterator
 
-from cudaup.consumers.role import Role, Use
+from cudaup.consumers.role import NOT_FOUND, Role, Use
 from cudaup.doctor.needs import missing_parts
 from cudaup.doctor.observation import Observation
 from cudaup.doctor.variable_rules import wrong_roots
@@ -21,7 +21,7 @@ def examined(setting: Setting, listed: bool) -> list[Party]:
     return [
         party
         for party in setting.parties
-        if party.before.why != "not found"
+        if party.before.why != NOT_FOUND
         or (party.role.installed and not party.role.general_purpose)
     ]
 
@@ -50,7 +50,8 @@ def observe(setting: Setting, parties: list[Party], exact: bool) -> Iterator[Obs
             if fault.cause in environ:
                 evidence = f"{fault.cause}={environ[fault.cause]}"
             else:
-                evidence = _evidence(role, use._replace(tools={}) if "host" in fault.code else use)
+                about_path = fault.code == "host-compiler-missing"
+                evidence = _evidence(role, use._replace(tools={}) if about_path else use)
             yield Observation(fault, "info" if fault.mild else "warning", evidence, role)
         if not use.problem or use.problem.mild:
             yield from missing_parts(party, use)

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from cudaup import __version__
+from cudaup.consumers import why_idle
 from cudaup.consumers.triton import NO_FTZ
 from cudaup.doctor import cache_rules, consumer_rules, toolkit_rules, variable_rules
 from cudaup.doctor.fixes import Fixer
@@ -16,6 +17,7 @@ from cudaup.inventory.driver import driver_level
 from cudaup.inventory.machine import Machine
 from cudaup.inventory.python_env import PythonEnv
 from cudaup.model.choice import Choice, parse_choice
+from cudaup.model.target import VISIBLE_GPUS
 from cudaup.model.version import as_text
 from cudaup.plan.choose import Party
 from cudaup.plan.ranking import newest_first
@@ -47,22 +49,8 @@ def diagnose(
     scene, target = setting.scene, setting.scene.target
     parties = consumer_rules.examined(setting, listed=bool(choice.consumers))
     observations = _observe(setting, parties, choice.exact)
-    not_judged = list(setting.remarks)
-    if not target.archs:
-        not_judged.append(
-            f"whether each tool knows the GPU, as the target is unknown ({target.source}); "
-            "give --arch"
-        )
-    if verify and not target.archs:
-        not_judged.append("real compiles, which need a target")
-    if not target.driver:
-        not_judged.append("whether the driver can load the code, as it is unknown; give --driver")
-    if problem := scene.inventory.python.problem:
-        not_judged.append(f"Python packages, as {scene.inventory.python.executable} {problem}")
-    not_judged += dict.fromkeys(filter(None, (party.role.assumption for party in parties)))
-
     gpus = []
-    if driver_level(machine, scene.inventory.cache) or target.source == "the visible GPUs":
+    if driver_level(machine, scene.inventory.cache) or target.source == VISIBLE_GPUS:
         from cudaup.inventory.gpu import query_gpus, visible
 
         gpus = visible(query_gpus().gpus, machine.environ.get("CUDA_VISIBLE_DEVICES"))
@@ -95,7 +83,7 @@ def diagnose(
         ),
         consumers=_consumers(parties, verdicts),
         findings=tuple(findings_from(observations, Fixer(setting, choice))),
-        not_judged=tuple(not_judged),
+        not_judged=tuple(_not_judged(setting, parties, verify)),
     )
 
 
@@ -119,6 +107,27 @@ def _observe(setting: Setting, parties: list[Party], exact: bool = False) -> lis
         for each in found
         if each.fault.code != "override-ignored" or environ.get(each.fault.cause) not in broken
     ]
+
+
+def _not_judged(setting: Setting, parties: list[Party], verify: bool) -> list[str]:
+    scene, target = setting.scene, setting.scene.target
+    not_judged = list(setting.remarks)
+    if not target.archs:
+        not_judged.append(
+            f"whether each tool knows the GPU, as the target is unknown ({target.source}); "
+            "give --arch"
+        )
+    if verify and not target.archs:
+        not_judged.append("real compiles, which need a target")
+    if not target.driver:
+        not_judged.append("whether the driver can load the code, as it is unknown; give --driver")
+    if problem := scene.inventory.python.problem:
+        not_judged.append(f"Python packages, as {scene.inventory.python.executable} {problem}")
+    not_judged += dict.fromkeys(filter(None, (party.role.assumption for party in parties)))
+    for name in dict.fromkeys(party.role.consumer for party in parties if party.required):
+        if reason := why_idle(name, scene):
+            not_judged.append(f"some uses of {name}, as {reason}")
+    return not_judged
 
 
 def _consumers(parties: list[Party], verdicts: dict[str, Verdict]) -> tuple[Consumer, ...]:

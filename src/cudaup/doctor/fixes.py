@@ -8,7 +8,8 @@ from cudaup.consumers.role import Role
 from cudaup.doctor.observation import Observation
 from cudaup.inventory.machine import Machine
 from cudaup.model.choice import Choice
-from cudaup.model.fault import Remedy, quoted
+from cudaup.model.fault import Remedy
+from cudaup.model.shell import quoted
 from cudaup.plan.complaints import remedy_for
 from cudaup.plan.planner import Planner
 from cudaup.plan.setting import Setting

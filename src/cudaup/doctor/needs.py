@@ -9,8 +9,9 @@ from cudaup.doctor.observation import Observation
 from cudaup.doctor.wheels import pip_command
 from cudaup.inventory.loader import in_system
 from cudaup.inventory.stored import is_in_own_store
-from cudaup.model.fault import Fault, export, quoted
+from cudaup.model.fault import Fault
 from cudaup.model.parts import PARTS, parts_holding
+from cudaup.model.shell import export, quoted
 from cudaup.model.toolkit import Toolkit
 from cudaup.plan.choose import Party
 

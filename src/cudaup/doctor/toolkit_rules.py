@@ -7,18 +7,20 @@ from cudaup.consumers import torch
 from cudaup.consumers.role import Scene
 from cudaup.doctor.observation import Observation
 from cudaup.doctor.wheels import pip_command
-from cudaup.model.fault import Fault, quoted
+from cudaup.inventory.missing import why_missing
+from cudaup.model.fault import Fault
+from cudaup.model.shell import quoted
 from cudaup.model.toolkit import COMPILER_PARTS, Toolkit, mix_fault
-from cudaup.plan.candidates import why_missing
 from cudaup.plan.complaints import install_advice
 from cudaup.plan.ranking import compiler_mix
 from cudaup.plan.setting import Setting
+from cudaup.plan.verdict import about_unfit
 
 
 def observe(setting: Setting) -> Iterator[Observation]:
     scene, candidates = setting.scene, setting.candidates
     if candidates.spec and not candidates.named:
-        message, _, others = why_missing(scene, candidates.spec).partition("\n")
+        message, _, others = why_missing(scene.inventory, candidates.spec).partition("\n")
         remedy = install_advice(candidates.spec)
         command = remedy.command or f"# {remedy.advice}"
         command = "# name a folder that holds a toolkit" if candidates.spec.is_path else command
@@ -26,7 +28,7 @@ def observe(setting: Setting) -> Iterator[Observation]:
         yield Observation(fault, "error", others or message)
     named = candidates.main if candidates.spec else None
     if named and (ptxas := named.working("ptxas")) and (unfit := scene.target.objection(ptxas)):
-        text = f"the named toolkit, {named}, is unfit: {unfit}"
+        text = about_unfit(named, unfit)
         fault = Fault(unfit.code, text, "named", command="# name another toolkit, or none")
         yield Observation(fault, "warning", f"{ptxas} is {ptxas.path}")
     for toolkit in candidates.ranked:

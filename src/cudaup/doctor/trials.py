@@ -6,7 +6,10 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from cudaup.consumers.clang import Clang
 from cudaup.consumers.cuda_home import CudaHomeRole
+from cudaup.consumers.cutile import CuTile
+from cudaup.consumers.jax import SecondAssembly
 from cudaup.consumers.nvcc import nvcc_in
 from cudaup.consumers.role import Role, Use
 from cudaup.inventory.files import read_bytes
@@ -34,14 +37,9 @@ class Trial:
     asides: list[Fault] = field(default_factory=list)
 
     @property
-    def archs(self) -> list[Arch]:
-        return list(getattr(self.role, "archs", self.role.scene.target.archs))
-
-    @property
     def can_run(self) -> bool:
-        return self.first_gpu is not None and self.first_gpu.number in [
-            a.number for a in self.archs
-        ]
+        numbers = [arch.number for arch in self.role.archs]
+        return self.first_gpu is not None and self.first_gpu.number in numbers
 
     def run(self, *command: str, read: Callable[[str], None] | None = None) -> None:
         """`read` sees the output even of a failure, which still tells what was resolved."""
@@ -65,9 +63,9 @@ class Trial:
 
 
 def trial_for(role: Role) -> Callable[[Trial], None]:
-    if role.part == "Triton kernels":
+    if isinstance(role, SecondAssembly):
         return _second_assembly
-    if role.consumer == "cutile" and not getattr(role, "in_python", False):
+    if isinstance(role, CuTile) and not role.in_python:
         return _tileiras
     native = {"nvcc": _nvcc, "deepgemm": _nvcc, "lit": _ptxas, "cmake": _cmake, "clang": _clang}
     return native.get(role.consumer, _in_python)
@@ -75,7 +73,7 @@ def trial_for(role: Role) -> Callable[[Trial], None]:
 
 def _in_python(trial: Trial) -> None:
     role = trial.role
-    request = {"archs": sorted({arch.number for arch in trial.archs}), "run": trial.can_run}
+    request = {"archs": sorted({arch.number for arch in trial.role.archs}), "run": trial.can_run}
 
     def read(text: str) -> None:
         for line in re.findall(r"^cudaup:(\{.*\})\r?$", text, re.M):
@@ -111,7 +109,7 @@ def _nvcc(trial: Trial) -> None:
                 if name in trial.use.tools and (path := machine.which(name, said)):
                     trial.paths[name] = path
 
-    codes = [f"-gencode=arch=compute_{str(arch)[3:]},code={arch}" for arch in trial.archs]
+    codes = [f"-gencode=arch=compute_{str(arch)[3:]},code={arch}" for arch in trial.role.archs]
     program = os.path.join(trial.folder, machine.program("answer"))
     trial.run(nvcc, "--verbose", *codes, _KERNEL, "-o", program, read=read)
     _run_program(trial, program)
@@ -127,7 +125,7 @@ def _cmake(trial: Trial) -> None:
     def read(text: str) -> None:
         trial.paths.update(re.findall(r"^-- cudaup (\w+)=(.+?)\r?$", text, re.M))
 
-    archs = ";".join(f"{arch.number}{arch.suffix}-real" for arch in trial.archs)
+    archs = ";".join(f"{arch.number}{arch.suffix}-real" for arch in trial.role.archs)
     trial.run("cmake", "-S", _CHECKS, "-B", ".", f"-DCMAKE_CUDA_ARCHITECTURES={archs}", read=read)
     trial.run("cmake", "--build", ".")
     _run_program(trial, os.path.join(trial.folder, trial.role.scene.machine.program("answer")))
@@ -138,14 +136,15 @@ def _clang(trial: Trial) -> None:
         if found := re.search(r'^ "([^"]*ptxas(?:\.exe)?)"', text, re.M):
             trial.paths["ptxas"] = found[1]
 
-    program = getattr(trial.role, "program", None) or "clang++"
-    for arch in trial.archs:
+    assert isinstance(trial.role, Clang)
+    program = trial.role.program or "clang++"
+    for arch in trial.role.archs:
         flags = ("-v", "--cuda-device-only", f"--cuda-gpu-arch={arch}", "-c", "-o", "answer.cubin")
         trial.run(program, *flags, _KERNEL, read=read)
 
 
 def _tileiras(trial: Trial) -> None:
-    for arch in trial.archs:
+    for arch in trial.role.archs:
         flags = ("--gpu-name", f"sm_{arch.number}", "-o", "product.cubin")
         trial.run(trial.tool("tileiras"), os.path.join(_CHECKS, "product.tilebc"), *flags)
         trial.note_assembler("product.cubin")
@@ -156,14 +155,15 @@ def _ptxas(trial: Trial) -> None:
 
 
 def _second_assembly(trial: Trial) -> None:
+    assert isinstance(trial.role, SecondAssembly)
     environ = trial.role.scene.machine.environ
-    for producer in getattr(trial.role, "producers", ()):
+    for producer in trial.role.producers:
         if theirs := producer.predict(environ).tools.get("ptxas"):
             _assemble(trial, theirs.ptx_isa)
 
 
 def _assemble(trial: Trial, level: object) -> None:
-    for arch in trial.archs:
+    for arch in trial.role.archs:
         with open(os.path.join(trial.folder, "empty.ptx"), "w") as file:
             file.write(
                 f".version {level}\n.target {arch}\n.address_size 64\n.entry k() {{ ret; }}\n"

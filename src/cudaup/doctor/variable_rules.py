@@ -10,7 +10,9 @@ from cudaup.errors import BadInputError
 from cudaup.inventory.loader import on_library_path
 from cudaup.inventory.sources import HINT_VARIABLES, why_dead
 from cudaup.model.arch import parse_build_list
-from cudaup.model.fault import Fault, export, quoted
+from cudaup.model.fault import Fault
+from cudaup.model.shell import export, quoted
+from cudaup.model.target import BUILD_LISTS
 from cudaup.plan.applied import undone
 from cudaup.plan.setting import Setting
 
@@ -83,7 +85,7 @@ def _arch_lists(setting: Setting) -> Iterator[Observation]:
     scene = setting.scene
     used = (party.before.tools for party in setting.parties if not party.before.problem)
     ptxas = next((tools["ptxas"] for tools in used if "nvcc" in tools and "ptxas" in tools), None)
-    for name in ("TORCH_CUDA_ARCH_LIST", "CUDAARCHS"):
+    for name in BUILD_LISTS:
         value = scene.machine.environ.get(name, "")
         try:
             archs = parse_build_list(value)

@@ -4,10 +4,11 @@ import os
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
+from cudaup.consumers.jit_caches import caches_in
 from cudaup.doctor.observation import Observation
 from cudaup.doctor.report import Verdict
 from cudaup.doctor.trials import Trial, trial_for
-from cudaup.inventory.machine import resolved
+from cudaup.inventory.machine import cores, resolved
 from cudaup.inventory.process import ProbeError, Runner, timeout_from
 from cudaup.model.arch import Arch
 from cudaup.model.fault import Fault
@@ -32,9 +33,9 @@ def verify_all(
             os.mkdir(folder := os.path.join(scratch, str(number)))
             environ = party.role.scene.machine.environ
             timeout = timeout_from(environ, "CUDAUP_VERIFY_TIMEOUT", _TIMEOUT)
-            run = Runner({**environ, **_empty_caches(folder)}, timeout, folder)
+            run = Runner({**environ, **caches_in(os.path.join(folder, "caches"))}, timeout, folder)
             trials.append((party, Trial(party.role, party.before, folder, run, gpu)))
-        with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+        with ThreadPoolExecutor(min(4, cores())) as pool:
             try:
                 failures = list(pool.map(_attempt, (trial for _, trial in trials)))
             finally:
@@ -57,13 +58,6 @@ def _is_worth_trying(party: Party) -> bool:
     if role.general_purpose and not party.required:
         return party.worked and not role.only_if_required
     return bool(party.before.tools) or party.required or not role.occasional
-
-
-def _empty_caches(folder: str) -> dict[str, str]:
-    """So that nothing is served from the user's caches, and nothing is left in them."""
-    names = "TRITON TORCHINDUCTOR CUPY CUDA_TILE TILELANG NUMBA JAX_COMPILATION"
-    caches = [*(f"{name}_CACHE_DIR" for name in names.split()), "FLASHINFER_WORKSPACE_BASE"]
-    return {name: os.path.join(folder, name.lower()) for name in caches}
 
 
 def _attempt(trial: Trial) -> str | None:

@@ -2,7 +2,7 @@
 
 from cudaup.consumers.role import Scene
 from cudaup.inventory.metadata import for_wheel_root, packages_in
-from cudaup.model.fault import quoted
+from cudaup.model.shell import quoted
 from cudaup.model.toolkit import Toolkit
 from cudaup.model.version import Version
 

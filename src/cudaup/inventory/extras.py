@@ -3,7 +3,9 @@
 import sys
 
 from cudaup.inventory.machine import Machine
-from cudaup.model.fault import quoted
+from cudaup.model.fault import Remedy
+from cudaup.model.shell import quoted
+from cudaup.model.version import Version
 
 
 def can_use_conda(machine: Machine) -> bool:
@@ -25,3 +27,11 @@ def _is_installed(module: str) -> bool:
     from importlib.util import find_spec
 
     return find_spec(module) is not None
+
+
+def conda_remedy(machine: Machine, release: Version) -> Remedy:
+    """The way to the nvcc of a CUDA 12 release, while `can_use_conda` is false."""
+    return Remedy(
+        "NVIDIA's wheels have no nvcc before CUDA 13, so add cudaup's `conda` extra",
+        f"{how_to_get_conda(machine)} && cudaup install {release}",
+    )

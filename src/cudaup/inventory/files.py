@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections.abc import Iterator
 
 from cudaup.inventory.machine import resolved
 
@@ -122,16 +123,28 @@ def disk_use(path: str) -> int:
         return 0
 
 
-def replace_file(path: str, content: bytes) -> None:
-    """Write all of `content` or none. A link to the file, and its mode, stay."""
-    folder, name = os.path.split(path := resolved(path))
-    scratch = os.path.join(folder, f".{name}.{os.urandom(6).hex()}")
+def blocks_in(path: str) -> Iterator[bytes]:
+    """A file of any size, in bounded memory. Raises OSError."""
+    with open(path, "rb") as file:
+        while block := file.read(1 << 20):
+            yield block
+
+
+def sha256_of(path: str) -> str:
+    import hashlib
+
+    digest = hashlib.sha256()
+    for block in blocks_in(path):
+        digest.update(block)
+    return digest.hexdigest()
+
+
+def folders_up() -> Iterator[str]:
+    """The working folder and those above it; none if it has been deleted."""
     try:
-        with open(scratch, "wb") as file:
-            file.write(content)
-        if os.path.exists(path):
-            os.chmod(scratch, stat.S_IMODE(os.stat(path).st_mode))
-        os.replace(scratch, path)
-    finally:
-        if os.path.lexists(scratch):
-            os.unlink(scratch)
+        folder, child = os.getcwd(), ""
+    except OSError:
+        return
+    while folder != child:
+        yield folder
+        folder, child = os.path.dirname(folder), folder

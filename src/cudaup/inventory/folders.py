@@ -66,10 +66,14 @@ def work_folders(machine: Machine, name: str, create: bool = True) -> Iterator[s
         yield os.path.join(spare, f"cudaup-{name}")
 
 
+def shared_temporary_folder(machine: Machine) -> str:
+    environ = machine.environ
+    return environ.get("TMPDIR") or environ.get("TEMP") or f"{machine.sysroot}/tmp"
+
+
 def temporary_folder(machine: Machine, create: bool) -> str | None:
     """The last resort. Others can write beside it, so it must be ours and closed to them."""
-    environ = machine.environ
-    parent = environ.get("TMPDIR") or environ.get("TEMP") or f"{machine.sysroot}/tmp"
+    parent = shared_temporary_folder(machine)
     if sys.platform == "win32":
         return os.path.join(parent, "cudaup")  # TEMP is per user there
     folder = absolute(os.path.join(parent, f"cudaup-{os.getuid()}"))

@@ -11,7 +11,7 @@ from cudaup.inventory.probe_cache import ProbeCache
 from cudaup.inventory.python_env import PythonEnv
 from cudaup.inventory.sources import Place, all_places
 from cudaup.inventory.survey import component_from, survey
-from cudaup.inventory.wrappers import wrapped_program
+from cudaup.inventory.wrappers import is_shim, wrapped_program
 from cudaup.light_typing import NamedTuple
 from cudaup.model.edits import Environ
 from cudaup.model.toolkit import Component, Toolkit
@@ -61,6 +61,8 @@ class Inventory:
                 self.skipped.append(place)
             elif place.is_program and not os.path.exists(place.path):
                 self.skipped.append(place._replace(problem="is a link that leads nowhere"))
+            elif place.is_program and is_shim(place.path):
+                self.skipped.append(place._replace(problem="is a cudaup shim, not a ptxas"))
             else:
                 folder = self.trace(place.path).root if place.is_program else place.path
                 found.setdefault(self._root_of(folder), []).append(place)

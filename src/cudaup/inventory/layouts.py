@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from cudaup.inventory.files import Listings
 from cudaup.inventory.machine import Machine
+from cudaup.inventory.wrappers import is_shim
 from cudaup.light_typing import NamedTuple
 from cudaup.model.toolkit import NO_LIB64, NO_LINK_NAMES, NVVM_ELSEWHERE, SCATTERED, SHARED_BIN
 
@@ -125,6 +126,9 @@ def locate_components(tree: Tree, machine: Machine, listings: Listings) -> dict[
         for name in PROGRAMS:
             if machine.program(name) in listings(folder):
                 found.setdefault(name, f"{folder}{os.sep}{machine.program(name)}")
+    # A shim speaks for many releases. Packages hold none, which spares most toolkits the look.
+    if tree.origin == "system" and "ptxas" in found and is_shim(found["ptxas"]):
+        del found["ptxas"]
     look("cicc", tree.nvvms, f"bin{os.sep}{machine.program('cicc')}")
     look("libdevice", tree.nvvms, f"libdevice{os.sep}libdevice.10.bc", "libdevice.10.bc")
     look("headers", tree.includes, "cuda.h", "cuda_runtime_api.h")

@@ -16,6 +16,8 @@ from cudaup.model.pin import Pin
 
 FORMAT = 1
 NAME = "cudaup.lock"
+# For each `Locked.problem`.
+FIX = "Fix: cudaup sync"
 
 
 class Lock(NamedTuple):
@@ -81,10 +83,10 @@ def find_locked(machine: Machine, choice: Choice) -> Locked:
     if not (lock := read_lock(pin)):
         return Locked()
     if reason := lock.why_stale(pin, machine.platform):
-        return Locked(problem=f"{lock_path(pin)} is stale: {reason}. Fix: cudaup sync")
+        return Locked(problem=f"{lock_path(pin)} is stale: {reason}")
     wanted = lock.platforms[machine.platform]
     for entry in stored.all_entries(machine):
         if entry.selection.covers(wanted):
             return Locked(entry)
-    text = f"CUDA {wanted.release} of {lock_path(pin)} is not installed. Fix: cudaup sync"
+    text = f"CUDA {wanted.release} of {lock_path(pin)} is not installed"
     return Locked(problem=text, missing=wanted)

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Mapping
 
 from cudaup.errors import BadInputError
 from cudaup.light_typing import NamedTuple
@@ -59,6 +60,13 @@ class Machine(_Facts):
             return is_on(self.environ.get(switch, ""))
         except BadInputError as error:
             raise BadInputError(f"{switch}: {error}") from None
+
+    def size_limit(self, variable: str, default_megabytes: int) -> int:
+        """In bytes."""
+        text = self.environ.get(variable, "").strip() or str(default_megabytes)
+        if not (text.isascii() and text.isdigit() and len(text) < 12):
+            raise BadInputError(f"{variable}: {text!r} is not a whole number of megabytes")
+        return int(text) * 1_000_000
 
     def variable(self, name: str) -> str:
         """The key under which the environment holds `name`."""
@@ -138,3 +146,19 @@ def resolved(path: str) -> str:
         return os.path.realpath(path)
     except OSError:
         return path
+
+
+def set_variables(changes: Mapping[str, str | None]) -> None:
+    """Change this process's own environment. None unsets."""
+    for name, value in changes.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+
+
+def cores() -> int:
+    """Those that this process may use, which in a container or a batch job are not all."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

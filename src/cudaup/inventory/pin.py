@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 
 from cudaup.errors import BadInputError
-from cudaup.inventory.files import read_bytes
+from cudaup.inventory.files import folders_up, read_bytes
 from cudaup.inventory.machine import Machine
 from cudaup.inventory.probe_cache import ProbeCache
 from cudaup.light_typing import Any
@@ -23,6 +23,8 @@ def choice_in_project(machine: Machine, **flags: Any) -> Choice:
     if is_pinned and pin and pin.toolkit:
         given.pop("CUDAUP_TOOLKIT", None)
     choice = parse_choice({**(pin.variables if pin else {}), **given}, **flags)._replace(pin=pin)
+    if flags.get("arch") is None:
+        choice = choice._replace(archs_from="CUDAUP_ARCH" if "CUDAUP_ARCH" in given else PINNED)
     if flags.get("toolkit") is not None:
         return choice
     source = PINNED if is_pinned else "CUDAUP_TOOLKIT"
@@ -37,14 +39,8 @@ def find_pin(machine: Machine) -> Pin | None:
 
 def project_files() -> Iterator[str]:
     """The files that could hold a pin, nearest first."""
-    try:
-        folder, child = os.getcwd(), ""
-    except OSError:
-        return
-    while folder != child:
-        paths = (os.path.join(folder, name) for name in (OWN_FILE, PYPROJECT))
-        yield from filter(os.path.isfile, paths)
-        folder, child = os.path.dirname(folder), folder
+    paths = (os.path.join(each, name) for each in folders_up() for name in (OWN_FILE, PYPROJECT))
+    return filter(os.path.isfile, paths)
 
 
 def read_pin(machine: Machine, path: str) -> Pin | None:
@@ -53,7 +49,7 @@ def read_pin(machine: Machine, path: str) -> Pin | None:
     if path.endswith(PYPROJECT) and b"cudaup" not in content:
         return None
     # Through the cache, so that a warm run imports no TOML parser.
-    answer = ProbeCache(machine).ask("pin", path)
+    answer = ProbeCache(machine, "pins").ask("pin", path)
     if problem := answer.get("problem"):
         raise BadInputError(f"{path}: {problem}")
     if "variables" not in answer:

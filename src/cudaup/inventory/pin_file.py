@@ -12,7 +12,7 @@ from cudaup.light_typing import Any
 from cudaup.model.choice import is_on, parse_choice, split_words
 from cudaup.model.parts import parse_parts
 from cudaup.model.pin import PLATFORMS
-from cudaup.model.spec import looks_like_path
+from cudaup.model.spec import parse_release_spec
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -59,12 +59,16 @@ def _table(text: str, in_pyproject: bool) -> Any:
     except (ValueError, RecursionError) as error:
         if in_pyproject and not re.search(r"tool\W+cudaup", text, re.IGNORECASE):
             return None  # another tool's fault must not stop the job
-        hint = "\nSave it as UTF-8." if "\0" in text else ""
-        if re.search(r"(?m)^\s*toolkit\s*=\s*([<>~!=]|\d+\.\d+\.)", text):
-            hint = '\nPut the version in quotes, as in toolkit = "13.0.2".'
-        raise BadInputError(f"it is not valid TOML: {error}{hint}") from None
+        raise BadInputError(why_malformed(text, error)) from None
     nested = _folded(document.get("tool")).get("cudaup")
     return nested if in_pyproject or nested is not None else document
+
+
+def why_malformed(text: str, error: Exception) -> str:
+    hint = "\nSave it as UTF-8." if "\0" in text else ""
+    if re.search(r"(?m)^\s*toolkit\s*=\s*([<>~!=]|\d+\.\d+\.)", text):
+        hint = '\nPut the version in quotes, as in toolkit = "13.0.2".'
+    return f"it is not valid TOML: {error}{hint}"
 
 
 def _folded(table: Any) -> dict[str, Any]:
@@ -89,11 +93,8 @@ def checked(table: Any) -> Answer:
 
 def _take(answer: Answer, key: str, text: str) -> None:
     words = split_words(text) if text else []
-    if key == "toolkit" and (looks_like_path(text) or not text):
-        raise BadInputError(
-            f"a pin holds a version or a range, not {text!r}\n"
-            "To use a path, give --toolkit or set CUDAUP_TOOLKIT."
-        )
+    if key == "toolkit":
+        parse_release_spec(text)
     if key in _CHOICE_KEYS:
         variable = {f"CUDAUP_{key.upper()}": text}
         parse_choice(variable)

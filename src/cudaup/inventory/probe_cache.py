@@ -1,14 +1,13 @@
 """Probe answers, kept on disk by file identity. Anything wrong with the cache is a miss."""
 
-import binascii
-import json
 import os
 import stat
 import time
 from collections.abc import Sequence
 
 from cudaup import trace
-from cudaup.inventory.files import read_bytes, replace_file, stamp, stamp_of
+from cudaup.inventory.cached_json import keep, recall
+from cudaup.inventory.files import stamp, stamp_of
 from cudaup.inventory.folders import cache_folder, temporary_folder
 from cudaup.inventory.machine import Machine
 from cudaup.inventory.wrappers import SCRIPT_SIZE_LIMIT, wrapped_program
@@ -25,9 +24,10 @@ _TRACED = ("version", "ptx_isa", "prefix", "folder", "host_limits", "variables")
 
 
 class ProbeCache:
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: Machine, topic: str = "") -> None:
+        """A `topic` has a file of its own, for one who asks little and should not load it all."""
         self._machine = machine
-        self._file_name = f"probes-{FORMAT}-{machine.platform}"
+        self._file_name = "_".join(filter(None, [f"probes-{FORMAT}-{machine.platform}", topic]))
         self._answers = self._load(cache_folder(machine))
 
     def ask(self, kind: str, path: str, context: str = "") -> Answer:
@@ -100,23 +100,15 @@ class ProbeCache:
             self._save(temporary_folder(self._machine, create=True), fresh)
 
     def _load(self, folder: str | None) -> dict[str, Answer]:
-        content = read_bytes(os.path.join(folder, self._file_name)) if folder else b""
-        checksum, _, body = content.partition(b"\n")
-        return json.loads(body) if body and checksum == b"%d" % binascii.crc32(body) else {}
+        return (folder and recall(os.path.join(folder, self._file_name))) or {}
 
     def _save(self, folder: str | None, fresh: dict[str, Answer]) -> bool:
         if not folder:
             return False
         # Read again, to keep what other processes have added since.
         older = [item for item in self._load(folder).items() if item[0] not in fresh]
-        body = json.dumps(dict([*older, *fresh.items()][-_MAX_ENTRIES:])).encode()
-        try:
-            os.makedirs(folder, exist_ok=True)
-            path = os.path.join(folder, self._file_name)
-            replace_file(path, b"%d\n%s" % (binascii.crc32(body), body))
-        except OSError:
-            return False
-        return True
+        newest = dict([*older, *fresh.items()][-_MAX_ENTRIES:])
+        return keep(os.path.join(folder, self._file_name), newest)
 
 
 def _gist(answer: Answer) -> str:

@@ -12,12 +12,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 from cudaup.inventory.files import read_bytes, read_start, stamp
 from cudaup.inventory.machine import is_batch_file
+from cudaup.inventory.probe_cache import Answer
 from cudaup.inventory.process import ProbeError, Runner, excerpt, timeout_from
-from cudaup.light_typing import Any
 from cudaup.model.edits import Environ
+from cudaup.model.toolkit import NO_VERSION, NOT_EXECUTABLE
 from cudaup.model.version import Version
-
-Answer = dict[str, Any]
 
 # Shipped, not written on demand: a read-only container may have no temporary folder.
 _IMPOSSIBLE_PTX = os.path.join(os.path.dirname(__file__), "impossible_version.ptx")
@@ -81,7 +80,7 @@ def _program(run: Runner, path: str) -> Answer:
     text = run([path, "--version"])
     found = _BANNER.search(text)
     if not found:
-        raise ProbeError(f"printed no CUDA version: {excerpt(text)}")
+        raise ProbeError(f"{NO_VERSION}: {excerpt(text)}")
     return {"version": found[2] or found[1]}
 
 
@@ -133,7 +132,7 @@ def _embedded_banner(_: Runner, path: str) -> Answer:
 
 def _cicc(run: Runner, path: str) -> Answer:
     if not os.access(path, os.X_OK):
-        raise ProbeError("is not executable (permission denied)")
+        raise ProbeError(NOT_EXECUTABLE)
     return _embedded_banner(run, path)
 
 

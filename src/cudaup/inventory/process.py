@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from cudaup.errors import BadInputError
 from cudaup.model.edits import Environ
+from cudaup.model.toolkit import CRASHED, EXITED, NOT_EXECUTABLE, TIMED_OUT
 
 _OUTPUT_LIMIT = 1 << 20
 # Windows reports a crash as an exit status from 0xC0000000 up.
@@ -34,13 +35,13 @@ class Runner:
         """Return stdout and stderr together."""
         status, text = self.attempt(command)
         if status < 0:
-            raise ProbeError(f"crashed with signal {-status} ({signal.strsignal(-status)})")
+            raise ProbeError(f"{CRASHED} with signal {-status} ({signal.strsignal(-status)})")
         if status == _DLL_NOT_FOUND:
             raise ProbeError("cannot be started (a DLL that it needs is missing)")
         if status >> 28 == _FIRST_CRASH >> 28:  # not 0xFFFFFFFF, which is ptxas's plain failure
-            raise ProbeError(f"crashed with status 0x{status:08X}")
+            raise ProbeError(f"{CRASHED} with status 0x{status:08X}")
         if status and not may_fail:
-            raise ProbeError(f"exited with status {status}: {excerpt(text)}")
+            raise ProbeError(f"{EXITED} with status {status}: {excerpt(text)}")
         return text
 
     def attempt(self, command: Sequence[str]) -> tuple[int, str]:
@@ -58,7 +59,7 @@ class Runner:
                 start_new_session=True,
             )
         except PermissionError:
-            raise ProbeError("is not executable (permission denied)") from None
+            raise ProbeError(NOT_EXECUTABLE) from None
         except OSError as error:
             raise ProbeError(f"cannot be started ({error.strerror})") from None
         self._running.add(process)
@@ -90,7 +91,7 @@ class Runner:
         if output and len(output[0]) == _OUTPUT_LIMIT:
             raise ProbeError("printed without end")
         if reader.is_alive():
-            raise ProbeError(f"timed out after {self._timeout:g} s")
+            raise ProbeError(f"{TIMED_OUT} after {self._timeout:g} s")
         return output[0].decode(errors="replace")
 
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping, Sequence
 
 from cudaup.errors import BadInputError
-from cudaup.inventory.files import read_bytes, read_start, stamp
+from cudaup.inventory.files import folders_up, read_bytes, read_start, stamp
 from cudaup.inventory.folders import expand_home, home_folder
 from cudaup.inventory.machine import Machine, absolute, is_executable, resolved
 from cudaup.inventory.probe_cache import ProbeCache
@@ -71,7 +71,7 @@ def inspect_python(
         if given is not None:
             raise BadInputError(f"the Python at {executable} {problem}")
         answer = {"path": [], "prefix": None, "packages": {}, "sites": []}
-    isolated = _ignores_pythonpath(arguments)
+    isolated = not set("IE").isdisjoint(interpreter_flags(arguments))
     extra = [] if isolated else machine.entries(machine.environ.get("PYTHONPATH"))
     path = tuple(dict.fromkeys([*map(absolute, extra), *answer["path"]]))
     sites = _in_use(answer["sites"], answer["path"])
@@ -141,14 +141,24 @@ def _shebang(script: str) -> list[str]:
     return first[2:].split()
 
 
-def _ignores_pythonpath(arguments: list[str]) -> bool:
-    for argument in arguments:
-        letters = argument[1:]
-        if not argument.startswith("-") or not letters.isalpha() or letters[0] in "cmWX":
-            return False
-        if "I" in letters or "E" in letters:
-            return True
-    return False
+def interpreter_flags(arguments: Sequence[str]) -> str:
+    """The letters of the options that Python takes for itself, before the script or -c or -m."""
+    letters, words = "", iter(arguments)
+    for word in words:
+        if word == "--check-hash-based-pycs":
+            next(words, None)
+            continue
+        if not word.startswith("-") or word.startswith("--") or word == "-":
+            break
+        for place, letter in enumerate(word[1:], 2):
+            if letter in "cm":
+                return letters
+            if letter in "WX":  # these take a value: the rest of the word, or the next word
+                if not word[place:]:
+                    next(words, None)
+                break
+            letters += letter
+    return letters
 
 
 def _context(machine: Machine, executable: str) -> str:
@@ -162,8 +172,6 @@ def _context(machine: Machine, executable: str) -> str:
         parts.append(
             stamp(environ.get("PYENV_ROOT", f"{home_folder(machine)}/.pyenv") + "/version")
         )
-        folder, child = absolute("."), ""
-        while folder != child:
+        for folder in folders_up():
             parts += filter(None, (stamp(os.path.join(folder, name)) for name in _SHIM_FILES))
-            folder, child = os.path.dirname(folder), folder
     return "|".join(parts)

@@ -25,6 +25,12 @@ _PROGRAM_VARIABLES = (
 )
 
 
+def variables_read(machine: Machine) -> list[str]:
+    """Those that lead to toolkits, all of which hold paths."""
+    others = ("PATH", "CUDAUP_PATH", "CONDA_PREFIX", "NVHPC_ROOT", "PROGRAMFILES")
+    return [*_root_variables(machine), *_PROGRAM_VARIABLES, *others]
+
+
 class Place(NamedTuple):
     """A folder or a program to look at, or with a `problem`, one that cannot be looked at."""
 
@@ -90,10 +96,14 @@ def _without_bin(folder: str) -> str:
     return parent if os.path.normcase(name) == "bin" and parent else folder
 
 
+def _root_variables(machine: Machine) -> list[str]:
+    versioned = sorted(name for name in machine.environ if name.startswith("CUDA_PATH_V"))
+    return [*HINT_VARIABLES, *_OTHER_ROOT_VARIABLES, *versioned]
+
+
 def _variables(machine: Machine) -> Iterator[Place]:
     environ = machine.environ
-    versioned = sorted(name for name in environ if name.startswith("CUDA_PATH_V"))
-    for name in (*HINT_VARIABLES, *_OTHER_ROOT_VARIABLES, *versioned):
+    for name in _root_variables(machine):
         value = environ.get(machine.variable(name))
         if value is None:
             continue

@@ -12,6 +12,7 @@ from cudaup.inventory.machine import Machine, resolved
 from cudaup.light_typing import Any, NamedTuple
 from cudaup.model.package import WHEEL, Selection, selection_from
 from cudaup.model.parts import COMPILERS, completed
+from cudaup.model.toolkit import Toolkit
 from cudaup.model.version import Version
 
 FORMAT = 2
@@ -115,3 +116,8 @@ def is_in_own_store(machine: Machine, root: str) -> bool:
     """Whether the toolkit at `root` is the user's to change, and not in a team's store."""
     store, entry = store_folder(machine), entry_around(resolved(root))
     return bool(store and entry and os.path.dirname(entry) == resolved(shelf_of(store, machine)))
+
+
+def is_minimal(toolkit: Toolkit) -> bool:
+    """Whether this is a lone ptxas in a store, which `--install` can complete."""
+    return toolkit.origin == "store" and "headers" not in toolkit.components

@@ -1,27 +1,31 @@
 """Finding out what to compile for."""
 
-from cudaup.errors import BadInputError
+from cudaup.errors import BadInputError, headline
 from cudaup.inventory.driver import driver_level
 from cudaup.inventory.machine import Machine
 from cudaup.inventory.probe_cache import ProbeCache
 from cudaup.model.arch import in_order, parse_build_list
 from cudaup.model.choice import Choice
-from cudaup.model.target import Target
-
-_ARCH_LISTS = ("TORCH_CUDA_ARCH_LIST", "CUDAARCHS")
+from cudaup.model.edits import Environ
+from cudaup.model.target import BUILD_LISTS, VISIBLE_GPUS, Target
 
 
 def find_target(machine: Machine, choice: Choice, cache: ProbeCache) -> tuple[Target, list[str]]:
     """The target, and remarks on it. With no architecture, `source` says why."""
     driver = choice.driver or driver_level(machine, cache)
     if choice.archs:
-        return Target(choice.archs, driver, "--arch"), []
+        return Target(choice.archs, driver, choice.archs_from), []
+    target, remarks = detect_target(machine.environ)
+    return target._replace(driver=driver or target.driver), remarks
+
+
+def detect_target(environ: Environ) -> tuple[Target, list[str]]:
+    """From the GPUs, else from the build tools' lists. The driver's level is NVML's."""
 
     from cudaup.inventory.gpu import query_gpus, visible
 
-    environ, report = machine.environ, query_gpus()
-    driver = driver or report.driver
-    selection = environ.get("CUDA_VISIBLE_DEVICES")
+    report = query_gpus()
+    driver, selection = report.driver, environ.get("CUDA_VISIBLE_DEVICES")
     remarks = []
     if archs := in_order(gpu.arch for gpu in visible(report.gpus, selection)):
         unlike = len({gpu.arch for gpu in report.gpus if gpu}) > len(archs)
@@ -31,13 +35,13 @@ def find_target(machine: Machine, choice: Choice, cache: ProbeCache) -> tuple[Ta
                 "the GPUs here differ, and CUDA_VISIBLE_DEVICES was read in nvidia-smi's order; "
                 "set CUDA_DEVICE_ORDER=PCI_BUS_ID so that CUDA counts them the same way"
             )
-        return Target(archs, driver, "the visible GPUs"), remarks
-    for name in _ARCH_LISTS:
+        return Target(archs, driver, VISIBLE_GPUS), remarks
+    for name in BUILD_LISTS:
         try:
             if archs := parse_build_list(environ.get(name, "")):
                 return Target(archs, driver, name), remarks
         except BadInputError as error:
-            remarks.append(f"{name} is ignored: {str(error).splitlines()[0]}")
+            remarks.append(f"{name} is ignored: {headline(error)}")
     hidden = selection is not None and any(report.gpus)
     reason = f"CUDA_VISIBLE_DEVICES={selection!r} selects no GPU" if hidden else "no GPU found"
     return Target((), driver, report.problem or reason), remarks

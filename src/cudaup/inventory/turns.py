@@ -7,16 +7,16 @@ in its own way, and give them different plans.
 import binascii
 import os
 import socket
-import sys
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from cudaup.inventory.folders import cache_folder, temporary_folder
+from cudaup.inventory.locks import holding
 from cudaup.inventory.machine import Machine
 
 # Set for probed programs, which may themselves be scripts that call cudaup.
 INSIDE_A_TURN = "_CUDAUP_PROBING"
+# The process whose turn it is may have been stopped.
 _PATIENCE_SECONDS = 120
 
 
@@ -28,28 +28,7 @@ def taking_turns(machine: Machine, name: str) -> Iterator[None]:
         for find in (cache_folder, lambda each: temporary_folder(each, create=True)):
             if INSIDE_A_TURN not in machine.environ and (folder := find(machine)):
                 with suppress(OSError):
-                    os.makedirs(folder, exist_ok=True)
-                    held.enter_context(_turn(os.path.join(folder, f"{name}.{host:08x}.lock")))
+                    path = os.path.join(folder, f"{name}.{host:08x}.lock")
+                    held.enter_context(holding(path, _PATIENCE_SECONDS))
                     break
         yield
-
-
-@contextmanager
-def _turn(path: str) -> Iterator[None]:
-    if sys.platform == "win32":
-        from filelock import FileLock
-
-        with FileLock(path, timeout=_PATIENCE_SECONDS):
-            yield
-    else:
-        import fcntl  # so that planning needs nothing but the standard library
-
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        with open(path, "ab") as file:
-            while time.monotonic() < deadline:  # the holder may have been stopped
-                try:
-                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    break
-                except BlockingIOError:
-                    time.sleep(0.05)
-            yield

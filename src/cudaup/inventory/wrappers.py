@@ -8,6 +8,8 @@ from cudaup.inventory.machine import resolved
 from cudaup.model.edits import Environ
 
 SCRIPT_SIZE_LIMIT = 16384
+# Near the start of each file that `cudaup shim` writes.
+SHIM_MARK = "Written by cudaup shim; its settings are on the last line."
 
 # $(dirname "$0"), also around readlink or realpath and inside $(cd ... && pwd).
 _OWN_FOLDER = (
@@ -16,6 +18,10 @@ _OWN_FOLDER = (
 )
 _VARIABLE = r"\$\{(\w+)(?::?-([^}]*))?\}|\$(\w+)"
 _WORD = r"""(?:"[^"]*"|'[^']*'|[^\s"';&|])+"""
+
+
+def is_shim(path: str) -> bool:
+    return SHIM_MARK in read_start(path, 128)
 
 
 def wrapped_program(script: str, environ: Environ) -> str | None:

@@ -84,3 +84,14 @@ def in_order(archs: Iterable[Arch]) -> tuple[Arch, ...]:
 
 def listed(archs: Iterable[Arch]) -> str:
     return ", ".join(map(str, archs))
+
+
+def span_of(names: Iterable[str]) -> str:
+    """Such as `sm_75-121`."""
+    numbers = [number_of(name) for name in names]
+    return f"sm_{min(numbers)}-{max(numbers)}" if numbers else "-"
+
+
+def number_of(name: str) -> int:
+    """Of a name as a tool spells it, whatever its suffix; 0 if it has none."""
+    return int("".join(filter(str.isdigit, name)) or 0)

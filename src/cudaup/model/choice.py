@@ -1,5 +1,6 @@
 """CHOICE: what the user asks of a plan, from arguments and from CUDAUP_* variables."""
 
+import os
 from collections.abc import Iterable, Mapping
 
 from cudaup.errors import BadInputError
@@ -7,10 +8,12 @@ from cudaup.light_typing import NamedTuple
 from cudaup.model.arch import Arch, in_order, parse_arch
 from cudaup.model.pin import Pin
 from cudaup.model.spec import Spec, parse_spec
+from cudaup.model.toolkit import Toolkit
 from cudaup.model.version import Version
 
+StrPath = str | os.PathLike[str]
 Words = str | int | float | Iterable[str | int | float] | None
-PINNED = "the project's pin"
+TOOLKIT_FLAG, PINNED = "--toolkit", "the project's pin"
 # Beside CUDAUP_TOOLKIT, where a plan took that from a pin: a later plan reads the pin again.
 PINNED_VARIABLE = "CUDAUP_PINNED"
 
@@ -30,11 +33,13 @@ class Choice(NamedTuple):
     default_toolkit: tuple[Spec | None, str] = (None, "")
     # What --with asks the main toolkit to have.
     parts: frozenset[str] = frozenset()
+    # Where `archs` comes from: the flag, the variable, or PINNED.
+    archs_from: str = "--arch"
 
     @property
     def named_by(self) -> str:
         spec, source = self.default_toolkit
-        return source if spec and spec == self.toolkit else "--toolkit"
+        return source if spec and spec == self.toolkit else TOOLKIT_FLAG
 
 
 def parse_choice(
@@ -69,6 +74,13 @@ def parse_choice(
     except BadInputError as error:
         raise BadInputError(f"{variable}: {error}" if variable else str(error)) from None
     return Choice(archs, level, spec, tuple(map(str.lower, names)), python, install, strict, exact)
+
+
+def spec_text(toolkit: StrPath | Toolkit) -> str:
+    """The SPEC for what the Python API takes as `toolkit`."""
+    if isinstance(toolkit, Toolkit):
+        return toolkit.root
+    return os.path.abspath(toolkit) if isinstance(toolkit, os.PathLike) else str(toolkit)
 
 
 def is_on(value: str) -> bool:

@@ -26,8 +26,7 @@ class Fault(str):
 
     @property
     def clause(self) -> str:
-        """The text with a subject, which objections to a toolkit leave out."""
-        return f"it {self}" if self.startswith(("has ", "mixes ")) else str(self)
+        return with_subject(self)
 
     def __reduce__(self) -> tuple[type[str], tuple[str]]:
         return str, (str(self),)
@@ -45,12 +44,8 @@ class Remedy(str):
         return remedy
 
 
-def export(name: str, value: str) -> str:
-    """The POSIX shell command that gives a variable this value; it unsets for an empty one."""
-    return f"export {name}={quoted(value)}" if value else f"unset {name}"
-
-
-def quoted(word: str) -> str:
-    import shlex
-
-    return shlex.quote(word)
+def with_subject(reason: str) -> str:
+    """Objections to a toolkit start with their verb, so that they can follow its name."""
+    return (
+        f"it {reason}" if reason.startswith(("has ", "mixes ", "needs ", "would ")) else str(reason)
+    )

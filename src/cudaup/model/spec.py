@@ -60,32 +60,18 @@ class Spec(NamedTuple):
     @property
     def why_impossible(self) -> str | None:
         """Why no release, known or yet to come, can be installed for it."""
-        known = known_releases()
-        if (
-            len(
-                {
-                    each.bound.series
-                    for each in self.clauses
-                    if each.comparison == "==" and each.bound[1:]
-                }
-            )
-            > 1
-        ):
+        known, clauses = known_releases(), self.clauses
+        exact = [each.bound for each in clauses if each.comparison == "==" and len(each.bound) > 1]
+        if len({bound.series for bound in exact}) > 1:
             return "a comma joins the bounds of one range, as in '>=12.4,<=13.0'"
-        newest = max(known)
+        newest, series = max(known), dict.fromkeys(release.series for release in known)
         may_be_newer = all(
             each.comparison in (">", ">=", "!=") or each.bound >= newest[: len(each.bound)]
-            for each in self.clauses
+            for each in clauses
         )
-        series = dict.fromkeys(release.series for release in known)
-        new_patch = any(
-            len(each.bound) == 3 and each.bound.series in series for each in self.clauses
-        )
-        if (
-            may_be_newer
-            or new_patch
-            or any(self.admits(b, release) for release, b in known.items())
-        ):
+        new_patch = any(len(each.bound) == 3 and each.bound.series in series for each in clauses)
+        exists = any(self.admits(build, release) for release, build in known.items())
+        if exists or may_be_newer or new_patch:
             return None
         return f"there are {', '.join(map(str, series))}"
 
@@ -100,6 +86,20 @@ def looks_like_path(text: str) -> bool:
 def parse_spec(text: str) -> Spec:
     if looks_like_path(text):
         return Spec(text)
+    return _parse_versions(text, "a range ('>=12.8,<13') or a path (./cuda)")
+
+
+def parse_release_spec(text: str) -> Spec:
+    """For what is pinned or downloaded, which no path can name."""
+    if looks_like_path(text):
+        raise BadInputError(
+            f"a version or a range is needed here, not the path {text}\n"
+            "To use a path, give --toolkit or set CUDAUP_TOOLKIT."
+        )
+    return _parse_versions(text, "or a range ('>=12.8,<13')")
+
+
+def _parse_versions(text: str, other_forms: str) -> Spec:
     clauses = []
     for part in text.lower().split(","):
         found = re.fullmatch(_CLAUSE, part.strip())
@@ -107,8 +107,7 @@ def parse_spec(text: str) -> Spec:
         if not found or not bound or (found[1] == "~=" and len(bound) == 1):
             raise BadInputError(
                 f"malformed toolkit SPEC {text!r}\n"
-                "Write a version (13, 13.0, 13.0.2, 13.0.88), a range ('>=12.8,<13') "
-                "or a path (./cuda)."
+                f"Write a version (13, 13.0, 13.0.2, 13.0.88), {other_forms}."
             )
         if found[1] == "~=":
             clauses += [Clause(">=", bound), Clause("==", Version(bound[:-1]))]

@@ -9,6 +9,10 @@ from cudaup.model.fault import Fault
 from cudaup.model.toolkit import Component
 from cudaup.model.version import Version
 
+VISIBLE_GPUS = "the visible GPUs"
+# The variables in which build tools take their architectures.
+BUILD_LISTS = ("TORCH_CUDA_ARCH_LIST", "CUDAARCHS")
+
 
 class Target(NamedTuple):
     """The architectures (none if unknown), where they came from, and the driver's CUDA level."""
@@ -16,6 +20,11 @@ class Target(NamedTuple):
     archs: tuple[Arch, ...] = ()
     driver: Version | None = None
     source: str = ""
+
+    @property
+    def is_given(self) -> bool:
+        """Whether the user told cudaup the architectures, so that build tools are told too."""
+        return bool(self.archs) and self.source not in (VISIBLE_GPUS, *BUILD_LISTS)
 
     def objection(self, tool: Component, archs: Iterable[Arch] | None = None) -> Fault | None:
         """Why `tool` cannot make code that runs on this target (or on `archs` of it)."""

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping
 
 from cudaup.light_typing import NamedTuple
-from cudaup.model.fault import Fault, quoted
+from cudaup.model.fault import Fault
+from cudaup.model.shell import quoted
 from cudaup.model.version import Version
 
 NVCC_PARTS = ("nvcc", "ptxas", "nvlink", "cicc", "libdevice", "headers", "crt", "cudart")
@@ -17,6 +18,10 @@ NO_LIB64 = "has no lib64 folder"
 SCATTERED = "keeps its headers in another folder than include"
 NVVM_ELSEWHERE = "keeps libNVVM in another folder than nvvm/lib64"
 SHARED_BIN = "shares its bin folder with other programs"
+
+# How a component's `problem` starts, where something depends on its kind.
+NOT_EXECUTABLE = "is not executable (permission denied)"
+NO_VERSION, EXITED, CRASHED, TIMED_OUT = "printed no CUDA version", "exited", "crashed", "timed out"
 
 
 class Component(NamedTuple):
@@ -39,7 +44,7 @@ class Component(NamedTuple):
     def fault(self) -> Fault | None:
         if not self.problem:
             return None
-        cure = f"chmod +x {quoted(self.path)}" if "not executable" in self.problem else ""
+        cure = f"chmod +x {quoted(self.path)}" if self.problem == NOT_EXECUTABLE else ""
         code = "libdevice-not-found" if self.name == "libdevice" else "tool-not-executable"
         return Fault(code, f"{self.name} {self.problem}", self.path, command=cure)
 

@@ -26,6 +26,11 @@ class Version(tuple[int, ...]):
         """major.minor: what components that work together must share."""
         return Version(self[:2])
 
+    @property
+    def padded(self) -> "Version":
+        """With three numbers, as releases have: an index may list 13.0.0 as 13.0."""
+        return Version((*self, 0, 0, 0)[:3])
+
     def __str__(self) -> str:
         return ".".join(map(str, self))
 

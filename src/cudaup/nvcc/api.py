@@ -6,10 +6,10 @@ from pathlib import Path
 
 from cudaup.errors import CudaupWarning
 from cudaup.inventory.machine import Machine
-from cudaup.model.choice import Words
+from cudaup.model.choice import StrPath, Words
 from cudaup.model.toolkit import Toolkit
 from cudaup.nvcc.builder import compiler_for, run_job
-from cudaup.nvcc.job import StrPath, StrPaths, job_from
+from cudaup.nvcc.job import StrPaths, job_from
 
 
 def build(

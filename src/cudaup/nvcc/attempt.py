@@ -3,15 +3,15 @@
 import locale
 import os
 import re
-import shlex
 import subprocess
 from contextlib import suppress
 
 from cudaup.errors import BuildError, HostCompilerMissingError
 from cudaup.inventory.machine import resolved
 from cudaup.inventory.stopping import end_process, stops_in_order
+from cudaup.model.shell import as_typed
 from cudaup.nvcc.compiler import Compiler
-from cudaup.nvcc.job import Job, beyond_nvcc
+from cudaup.nvcc.job import Job, beyond_builds
 from cudaup.nvcc.steps import Step
 
 # Narrow on purpose: an unknown message must fail a test, not skip it.
@@ -48,11 +48,6 @@ def attempt(step: Step, job: Job, compiler: Compiler, work: str) -> str:
         if again and (found := _NO_HOST_COMPILER.search(message)):
             raise HostCompilerMissingError(_about_host(found, compiler))
     raise _failure(step.command, status, output, job, compiler)
-
-
-def shown(command: list[str] | tuple[str, ...], windows: bool) -> str:
-    """A command as it would be typed."""
-    return subprocess.list2cmdline(command) if windows else shlex.join(command)
 
 
 def _run(command: list[str], job: Job, compiler: Compiler) -> tuple[int | None, str]:
@@ -113,7 +108,7 @@ def _failure(
     name = os.path.basename(job.output or job.name)
     lines = [
         f"building {name} failed: nvcc {version or '(version unknown)'} {what}",
-        f"command: {shown(command, compiler.machine.windows)}",
+        f"command: {as_typed(command, compiler.machine.windows)}",
         f"folder: {job.folder}",
         output.expandtabs() or "(nvcc printed nothing)",
         *_limits(job, compiler, output),
@@ -129,13 +124,14 @@ def _limits(job: Job, compiler: Compiler, output: str) -> list[str]:
     notes = []
     if "keyword=value" in output and "," in "".join(map(os.path.basename, job.inputs)) + temporary:
         notes.append("nvcc cannot take a comma in a source's name, or in its temporary folder.")
-    if odd := next((each for each in paths if beyond_nvcc(machine, each)), None):
+    if odd := next((each for each in paths if beyond_builds(machine, each)), None):
         notes.append(f"nvcc hands {odd!r} to a shell, which may have changed it.")
     # An overlay can hide such a path from nvcc, so it is blamed only if something was not found.
     homes = (compiler.path, resolved(compiler.path)) if _NOT_FOUND.search(output) else ()
-    if odd := next((each for each in homes if beyond_nvcc(machine, each)), None):
+    if odd := next((each for each in homes if beyond_builds(machine, each)), None):
+        character = beyond_builds(machine, odd)
         notes.append(
-            f"nvcc cannot work from a path with {beyond_nvcc(machine, odd)!r} in it, since it "
+            f"nvcc cannot work from a path with {character!r} in it, since it "
             f"hands its paths to a shell: {odd}. Move the toolkit; CUDAUP_HOME places cudaup's own."
         )
     if machine.windows and (odd := next((each for each in paths if not each.isascii()), None)):

@@ -2,16 +2,19 @@
 
 import os
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 
 from cudaup.errors import BadInputError, BuildError
+from cudaup.inventory.files import blocks_in
 from cudaup.inventory.machine import Machine, resolved
+from cudaup.inventory.writing import put_file
 from cudaup.light_typing import NamedTuple
+from cudaup.model.choice import StrPath
 from cudaup.model.toolkit import Toolkit
 from cudaup.nvcc.cache import BuildCache
 from cudaup.nvcc.compiler import Compiler, compiler_on_path
 from cudaup.nvcc.inputs import Inputs
-from cudaup.nvcc.job import Job, StrPath
+from cudaup.nvcc.job import Job
 
 
 class Built(NamedTuple):
@@ -84,21 +87,7 @@ def _compile(job: Job, compiler: Compiler, cache: BuildCache, inputs: Inputs) ->
 
 
 def _copy(source: str, output: str) -> None:
-    """Write beside the output and rename, so that nobody sees a part of it."""
-    folder, name = os.path.split(resolved(output))
-    scratch = os.path.join(folder, f".cudaup-{os.urandom(6).hex()}")
-    mode = 0o777 if os.access(source, os.X_OK) else 0o666
     try:
-        os.makedirs(folder, exist_ok=True)
-        with (
-            open(source, "rb") as old,
-            open(scratch, "xb", opener=lambda path, flags: os.open(path, flags, mode)) as new,
-        ):
-            while block := old.read(1 << 20):
-                new.write(block)
-        os.replace(scratch, os.path.join(folder, name))
+        put_file(resolved(output), blocks_in(source), executable=os.access(source, os.X_OK))
     except OSError as error:
         raise BadInputError(f"cannot write the output {output}: {error.strerror}") from None
-    finally:
-        with suppress(OSError):
-            os.unlink(scratch)

@@ -6,17 +6,16 @@ no lock, and a path that was handed out keeps its content.
 
 import json
 import os
-import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 
-from cudaup.errors import BadInputError, BuildError
+from cudaup.errors import BuildError
 from cudaup.inventory.files import Listings, read_bytes
 from cudaup.inventory.folders import work_folders
 from cudaup.inventory.machine import Machine
 from cudaup.nvcc.inputs import Inputs, Record, digest
-from cudaup.nvcc.job import beyond_nvcc
+from cudaup.nvcc.job import beyond_builds
 
 _RECORD = ".record.json"
 _LOCK = ".lock"
@@ -29,7 +28,7 @@ _ABANDONED_SECONDS = 24 * 3600
 
 class BuildCache:
     def __init__(self, machine: Machine) -> None:
-        self._limit = _size_limit(machine)
+        self._limit = machine.size_limit("CUDAUP_BUILD_CACHE_MB", 1000)
         self.folder = _writable_folder(machine)
 
     def find(self, inputs: Inputs) -> tuple[str, Record] | None:
@@ -43,23 +42,11 @@ class BuildCache:
                     return result, record
         return None
 
-    @contextmanager
-    def turn(self, inputs: Inputs) -> Iterator[None]:
-        """Wait for others who build the same. Where locks do not work, work is only repeated."""
-        path = os.path.join(self.folder, inputs.key, _LOCK)
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        if sys.platform == "win32":
-            from filelock import FileLock
+    def turn(self, inputs: Inputs) -> AbstractContextManager[None]:
+        """Wait for others who build the same."""
+        from cudaup.inventory.locks import holding
 
-            with FileLock(path):
-                yield
-        else:
-            import fcntl  # importing filelock would add a tenth to a small build
-
-            with open(path, "ab") as file:
-                with suppress(OSError):
-                    fcntl.flock(file, fcntl.LOCK_EX)
-                yield
+        return holding(os.path.join(self.folder, inputs.key, _LOCK))
 
     @contextmanager
     def scratch(self) -> Iterator[str]:
@@ -105,7 +92,7 @@ class BuildCache:
 def _writable_folder(machine: Machine) -> str:
     failures = []
     for folder in work_folders(machine, "builds"):
-        if character := beyond_nvcc(machine, folder):
+        if character := beyond_builds(machine, folder):
             failures.append(f"nvcc cannot take the {character!r} in {folder}")
             continue
         with suppress(OSError):
@@ -117,13 +104,6 @@ def _writable_folder(machine: Machine) -> str:
         f"there is no folder to build in ({'; '.join(failures) or 'no home folder'})\n"
         "Set CUDAUP_CACHE_DIR to a writable one."
     )
-
-
-def _size_limit(machine: Machine) -> int:
-    text = machine.environ.get("CUDAUP_BUILD_CACHE_MB", "").strip() or "1000"
-    if not (text.isascii() and text.isdigit() and len(text) < 12):
-        raise BadInputError(f"CUDAUP_BUILD_CACHE_MB: {text!r} is not a whole number of megabytes")
-    return int(text) * 1_000_000
 
 
 def _inside(folder: str) -> list[str]:

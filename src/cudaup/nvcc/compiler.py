@@ -8,8 +8,8 @@ from cudaup.inventory.files import stamp
 from cudaup.inventory.machine import Machine, is_executable, resolved
 from cudaup.inventory.wrappers import wrapped_program
 from cudaup.light_typing import NamedTuple
+from cudaup.model.nvcc_options import HOST_COMPILER, values
 from cudaup.model.version import Version
-from cudaup.nvcc import flags as reading
 from cudaup.nvcc.job import Job
 
 _TOOLS = ("ptxas", "nvlink", "fatbinary", "cudafe++", "cicc")
@@ -52,7 +52,7 @@ class Compiler(NamedTuple):
         files += [os.path.join(home, name) for name in ("nvcc.profile", *_TOOLS)]
         host = ("cl", "link", "lib") if machine.windows else ("gcc", "g++", "as", "ld", "ar")
         # More than nvcc will use, which at worst costs a rebuild: behind ccache stands another gcc.
-        named = reading.values(job.all_flags, reading.HOST_COMPILER)
+        named = values(job.all_flags, HOST_COMPILER)
         named += filter(None, [machine.environ.get("NVCC_CCBIN")])
         places = [home, *(os.path.join(job.folder, each) for each in named)]
         programs = [os.path.join(p, machine.program(n)) for p in places for n in (*host, *_TOOLS)]

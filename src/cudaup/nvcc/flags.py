@@ -6,27 +6,13 @@ from collections.abc import Iterator, Sequence
 
 from cudaup.inventory.files import read_start
 from cudaup.model.edits import Environ
+from cudaup.model.nvcc_options import JOINED, values
 
 ARCH = ("-arch", "--gpu-architecture", "-gencode", "--generate-code", "-code", "--gpu-code")
-HOST_COMPILER = ("-ccbin", "--compiler-bindir")
 KEEP = ("-keep", "--keep", "-save-temps", "--save-temps", "-keep-dir", "--keep-dir")
 LANGUAGE = ("-x", "--x")
 RELOCATABLE = ("-rdc", "--relocatable-device-code")
 _OPTIONS_FILE = ("-optf", "--options-file")
-# These also take their value with nothing between, as in -Iinclude.
-_JOINED = ("-I", "-L", "-l", "/I")
-
-
-def values(flags: Sequence[str], options: Sequence[str]) -> list[str]:
-    """What the flags give to any of these options, in order."""
-    found = []
-    for flag, following in zip(flags, [*flags[1:], ""], strict=False):
-        option, equals, attached = flag.partition("=")
-        if option in options:
-            found.append(attached if equals else following)
-        elif flag[:2] in options and flag[:2] in _JOINED:
-            found.append(flag[2:])
-    return found
 
 
 def without(flags: Sequence[str], options: Sequence[str]) -> list[str]:
@@ -61,5 +47,5 @@ def pieces(flags: Sequence[str]) -> Iterator[str]:
         for piece in dict.fromkeys([flag, *re.split("[=,]", flag), *re.split("[=, ]", flag)]):
             piece = piece.strip("\"'@")
             yield piece
-            if piece[:2] in _JOINED:
+            if piece[:2] in JOINED:
                 yield piece[2:]

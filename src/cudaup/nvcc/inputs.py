@@ -6,8 +6,9 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 
-from cudaup.inventory.files import Listings, stamp, stamp_of
+from cudaup.inventory.files import Listings, sha256_of, stamp, stamp_of
 from cudaup.light_typing import Any
+from cudaup.model.nvcc_options import values
 from cudaup.nvcc import flags as reading
 from cudaup.nvcc.compiler import Compiler
 from cudaup.nvcc.headers import headers_from
@@ -98,18 +99,14 @@ class Inputs:
 def digest(path: str) -> str:
     """Empty if the file cannot be read."""
     try:
-        with open(path, "rb") as file:
-            hashed = hashlib.sha256()
-            while block := file.read(1 << 20):
-                hashed.update(block)
+        return sha256_of(path)[:32]
     except (OSError, ValueError):
         return ""
-    return hashed.hexdigest()[:32]
 
 
 def _libraries(job: Job, folders: list[str]) -> Iterator[str]:
     """Where those that -l names may be."""
-    for value in reading.values(job.all_flags, ("-l", "--library")) if job.kind.links else ():
+    for value in values(job.all_flags, ("-l", "--library")) if job.kind.links else ():
         for name in value.split(","):
             spellings = (f"lib{name}.a", f"lib{name}.so", f"{name}.lib", name.lstrip(":"))
             yield from (os.path.join(folder, each) for folder in folders for each in spellings)

@@ -7,7 +7,9 @@ from collections.abc import Iterable
 from cudaup.errors import BadInputError
 from cudaup.inventory.machine import Machine, absolute, resolved
 from cudaup.light_typing import NamedTuple
-from cudaup.model.choice import Words
+from cudaup.model.choice import StrPath, Words
+from cudaup.model.nvcc_options import values
+from cudaup.model.shell import beyond_nvcc
 from cudaup.nvcc import flags as reading
 from cudaup.nvcc.kinds import (
     ARCHIVE_SUFFIXES,
@@ -19,11 +21,8 @@ from cudaup.nvcc.kinds import (
 )
 from cudaup.nvcc.targets import Targets, default_targets, given_targets
 
-StrPath = str | os.PathLike[str]
 StrPaths = StrPath | Iterable[StrPath]
 
-# On Unix, nvcc starts its own tools through sh, with paths in double quotes.
-_ACTIVE_IN_QUOTES = '$`"\\\n'
 _OUTPUT_OPTIONS = ("-o", "--output-file", "-odir", "--output-directory")
 _DEPENDENCY_OPTIONS = ("-MF", "--dependency-output", "-MT", "--dependency-target-name")
 _WRITTEN_BY_PEOPLE = (".cu", ".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".cuh")
@@ -74,16 +73,16 @@ def job_from(
     _check_flags(words)
     all_flags = reading.in_effect(words, machine.environ, start)
     targets = given_targets(arch, chosen)
-    if targets and reading.values(words, reading.ARCH[:2]):
+    if targets and values(words, reading.ARCH[:2]):
         raise BadInputError("the architecture is given twice, by arch and by -arch\nDrop one.")
-    if not targets and not reading.values(all_flags, reading.ARCH):
+    if not targets and not values(all_flags, reading.ARCH):
         targets = default_targets(machine, chosen)
     return Job(inputs, chosen, targets, tuple(words), tuple(all_flags), start, name, target)
 
 
-def beyond_nvcc(machine: Machine, path: str) -> str | None:
-    """A character of `path` that nvcc's own shell would act on."""
-    return None if machine.windows else next((c for c in path if c in _ACTIVE_IN_QUOTES), None)
+def beyond_builds(machine: Machine, path: str) -> str | None:
+    """A character that nvcc's shell acts on, or that would break its list of headers."""
+    return "\n" if "\n" in path else beyond_nvcc(path, machine.windows)
 
 
 def _text(value: object, argument: str) -> str:
@@ -113,7 +112,7 @@ def _input(machine: Machine, start: str, given: str) -> str:
     except OSError as error:
         raise BadInputError(f"cannot read the source {path}: {error.strerror}") from None
     for spelling in (path, resolved(path)):  # nvcc passes on both
-        if character := beyond_nvcc(machine, spelling):
+        if character := beyond_builds(machine, spelling):
             raise BadInputError(
                 f"nvcc cannot take a path with {character!r} in it: {spelling}\n"
                 "It hands paths to a shell, which would act on that character. "

@@ -3,6 +3,7 @@
 import os
 
 from cudaup.light_typing import NamedTuple
+from cudaup.model.nvcc_options import values
 from cudaup.nvcc import flags as reading
 from cudaup.nvcc.compiler import Compiler
 from cudaup.nvcc.job import Job
@@ -37,7 +38,7 @@ def steps_for(job: Job, compiler: Compiler, work: str, result: str) -> list[Step
         common += ["-Xcompiler", "-fPIC"]
     # So that one input can call the device functions of another.
     device_links = kind.name == "library" or len(job.inputs) > 1
-    if device_links and not reading.values(job.all_flags, reading.RELOCATABLE):
+    if device_links and not values(job.all_flags, reading.RELOCATABLE):
         common.append("-rdc=true")
 
     def step(mode: tuple[str, ...], inputs: tuple[str, ...], output: str, number: int = 0) -> Step:
@@ -61,7 +62,7 @@ def steps_for(job: Job, compiler: Compiler, work: str, result: str) -> list[Step
         return [step(mode, job.inputs, os.path.join(work, "out.fatbin"))._replace(product=product)]
     # -MD would preprocess for the host too, which adds a fifth where no host code is built.
     # The device's own preprocessed source tells as much, unless the user keeps it elsewhere.
-    can_keep = not (windows or "," in work or reading.values(job.all_flags, reading.KEEP))
+    can_keep = not (windows or "," in work or values(job.all_flags, reading.KEEP))
     if kind.device_only and can_keep:
         return [step((*kind.flags, *keep), job.inputs, result)]
     if len(job.inputs) == 1:

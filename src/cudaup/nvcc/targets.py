@@ -5,8 +5,7 @@ from functools import cache
 from cudaup.errors import BadInputError
 from cudaup.inventory.machine import Machine
 from cudaup.model.arch import Arch, in_order, listed
-from cudaup.model.choice import Choice, Words, parse_choice
-from cudaup.model.version import Version
+from cudaup.model.choice import Words, parse_choice
 from cudaup.nvcc.kinds import Kind
 
 # nvcc's own words, which it is given as they are.
@@ -43,12 +42,9 @@ def default_targets(machine: Machine, kind: Kind) -> tuple[Arch, ...]:
 
 @cache
 def _detected(variables: tuple[tuple[str, str], ...]) -> tuple[Arch, ...]:
-    from cudaup.inventory.probe_cache import ProbeCache
-    from cudaup.inventory.target import find_target
+    from cudaup.inventory.target import detect_target
 
-    machine = Machine(dict(variables))
-    any_driver = Choice(driver=Version((99, 0)))  # spares the probe of libcuda
-    return find_target(machine, any_driver, ProbeCache(machine))[0].archs
+    return detect_target(dict(variables))[0].archs
 
 
 @cache

@@ -4,17 +4,17 @@ import os
 from collections.abc import Callable
 
 from cudaup.errors import NvccMissingError, RefusedError
-from cudaup.inventory.extras import can_use_conda, how_to_get_conda
+from cudaup.inventory.extras import can_use_conda, conda_remedy
 from cudaup.inventory.machine import Machine
+from cudaup.inventory.missing import why_missing
 from cudaup.inventory.python_env import running_python
 from cudaup.model.catalog import installable
-from cudaup.model.choice import parse_choice
+from cudaup.model.choice import StrPath, parse_choice, spec_text
 from cudaup.model.toolkit import Toolkit
 from cudaup.model.version import Version
 from cudaup.nvcc.compiler import Compiler
-from cudaup.nvcc.job import Job, StrPath
+from cudaup.nvcc.job import Job
 from cudaup.nvcc.targets import Targets
-from cudaup.plan.candidates import why_missing
 from cudaup.plan.complaints import about_missing, install_advice
 from cudaup.plan.planner import Planner
 from cudaup.plan.shopping import best_release
@@ -81,12 +81,10 @@ def _planner(
     report: Callable[[str], None] | None = None,
 ) -> Planner:
     """Raises RefusedError if there is no such toolkit."""
-    if isinstance(toolkit, Toolkit):
-        toolkit = toolkit.root
     choice = parse_choice(
         machine.environ,
         arch=None if isinstance(targets, str) else list(map(str, targets)) or None,
-        toolkit=os.path.abspath(toolkit) if isinstance(toolkit, os.PathLike) else str(toolkit),
+        toolkit=spec_text(toolkit),
         consumers="nvcc",
         install=bool(install),
         strict=False,
@@ -101,7 +99,7 @@ def _planner(
         raise RefusedError(about_missing(scene, candidates, planner.outcomes))
     offer, remedy = best_release(scene, candidates, ()), install_advice(spec)
     advice = _how_to_get(machine, offer.version) if offer else remedy.command or remedy
-    raise RefusedError(f"{why_missing(scene, spec)}\nFix: {advice}")
+    raise RefusedError(f"{why_missing(scene.inventory, spec)}\nFix: {advice}")
 
 
 def _how_to_get(machine: Machine, version: Version | None) -> str:
@@ -112,7 +110,4 @@ def _how_to_get(machine: Machine, version: Version | None) -> str:
         return "name another toolkit, as cudaup cannot fetch an nvcc of this release"
     if series >= (13,) or can_use_conda(machine):
         return f"cudaup install {series}"
-    return (
-        "NVIDIA's wheels have no nvcc before CUDA 13, so add cudaup's `conda` extra: "
-        f"{how_to_get_conda(machine)} && cudaup install {series}"
-    )
+    return conda_remedy(machine, series)

@@ -9,11 +9,12 @@ from cudaup.consumers.role import Scene
 from cudaup.errors import BadInputError, RefusedError
 from cudaup.inventory.files import read_bytes
 from cudaup.inventory.folders import expand_home
+from cudaup.inventory.missing import why_missing
 from cudaup.model.edits import Environ
-from cudaup.model.fault import quoted
+from cudaup.model.shell import quoted
 from cudaup.model.spec import Spec, parse_spec
 from cudaup.model.version import Version
-from cudaup.plan.candidates import find_candidates, why_missing
+from cudaup.plan.candidates import find_candidates
 from cudaup.plan.reference import Reference
 
 _BITCODE_STARTS = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
@@ -43,7 +44,7 @@ def tritons_libdevice(scene: Scene, environ: Environ) -> tuple[str, str]:
             f"Triton is not installed for {scene.inventory.python.executable}\n"
             "Fix: name its Python with --python, or name two toolkits: cudaup parity 12.8 13.0"
         )
-    return installation.libdevice, "bundled with Triton"
+    return installation.libdevice, triton.BUNDLED
 
 
 def of_reference(scene: Scene, reference: Reference) -> Side:
@@ -83,7 +84,7 @@ def of_operand(scene: Scene, operand: str) -> Side:
             return of_file(scene, libdevice.path, f"the libdevice of {whose}")
     if spec.is_path:
         raise BadInputError(f"{spec} holds no libdevice\nName a toolkit's root, or the file.")
-    problem = f"{toolkits[0]} has no libdevice" if toolkits else why_missing(scene, spec)
+    problem = f"{toolkits[0]} has no libdevice" if toolkits else why_missing(scene.inventory, spec)
     raise RefusedError(f"{problem}\nFix: {how_to_fetch(spec)}")
 
 

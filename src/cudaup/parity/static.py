@@ -1,17 +1,17 @@
 """Comparing two libdevice files with no GPU: one libNVVM compiles every function from both."""
 
 import hashlib
-import json
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from cudaup.consumers.role import Scene
 from cudaup.errors import BadInputError, RefusedError
-from cudaup.inventory.files import read_bytes, stamp
+from cudaup.inventory.cached_json import keep, recall
+from cudaup.inventory.files import stamp
 from cudaup.inventory.folders import work_folder
+from cudaup.inventory.machine import cores
 from cudaup.model.arch import Arch
 from cudaup.model.catalog import with_known_archs
 from cudaup.model.toolkit import Component
@@ -156,17 +156,11 @@ class _Compiler:
         return hashlib.sha256(f"{facts!a}{self._source}".encode()).hexdigest()[:32]
 
     def _recall(self, key: str) -> Digests | None:
-        content = read_bytes(os.path.join(self._folder, key)) if self._folder else b""
-        checksum, _, body = content.partition(b"\n")
-        return json.loads(body) if checksum == _checksum(key, body) else None
+        return recall(os.path.join(self._folder, key), key) if self._folder else None
 
     def _keep(self, key: str, digests: Digests) -> None:
         if self._folder:
-            body = json.dumps(digests).encode()
-            with suppress(OSError):  # half a file fails its checksum
-                os.makedirs(self._folder, exist_ok=True)
-                with open(os.path.join(self._folder, key), "wb") as file:
-                    file.write(_checksum(key, body) + b"\n" + body)
+            keep(os.path.join(self._folder, key), digests, key)
 
     def _compile(self, jobs: dict[str, Job]) -> dict[str, Digests]:
         import tempfile
@@ -197,13 +191,9 @@ class _Compiler:
 
         with (
             tempfile.TemporaryDirectory(prefix="cudaup-parity-") as scratch,
-            ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool,
+            ThreadPoolExecutor(min(8, cores())) as pool,
         ):
             try:
                 return dict(zip(jobs, pool.map(compile_one, jobs), strict=True))
             finally:
                 run.stop()
-
-
-def _checksum(key: str, body: bytes) -> bytes:
-    return hashlib.sha256(key.encode() + body).hexdigest().encode()

@@ -10,12 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from cudaup.errors import RefusedError
+from cudaup.inventory.machine import cores
 from cudaup.model.edits import Environ
 from cudaup.parity.functions import Function
 
 SCRIPTS = os.path.join(os.path.dirname(os.path.abspath(__file__)), "scripts")
 # Each takes about 1 GB of GPU memory, most of it for its CUDA context. Four can pass 4 GB.
-AT_ONCE = min(3, os.cpu_count() or 1)
+AT_ONCE = min(3, cores())
 _PREFIX = "cudaup:{"
 
 # What a worker found for one function and compiler. scripts/sweep.py fills it.

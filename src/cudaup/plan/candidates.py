@@ -4,14 +4,14 @@ import os
 
 from cudaup.consumers import torch
 from cudaup.consumers.role import Scene
-from cudaup.inventory.files import why_unreadable
 from cudaup.inventory.sources import HINT_VARIABLES, anything_at, why_dead
 from cudaup.light_typing import NamedTuple
+from cudaup.model.choice import TOOLKIT_FLAG
 from cudaup.model.spec import Spec
 from cudaup.model.toolkit import Toolkit
 from cudaup.plan.ranking import Hint, Ranking, compiler_mix, miscompiles
 
-_COMMAND = "the command"
+_COMMAND, NVCC_ON_PATH = "the command", "the nvcc on PATH"
 
 
 class Candidates(NamedTuple):
@@ -28,7 +28,7 @@ class Candidates(NamedTuple):
     dead_hints: list[str]
     remarks: list[str]
     # Where `spec` comes from, and whether it is the toolkit of the project's lock.
-    named_by: str = "--toolkit"
+    named_by: str = TOOLKIT_FLAG
     is_locked: bool = False
 
     def reason(self, toolkit: Toolkit) -> str:
@@ -59,31 +59,11 @@ def find_candidates(scene: Scene, spec: Spec | None) -> Candidates:
     return Candidates(ranking, ranked, spec, named, main, of_command, dead, remarks)
 
 
-def why_missing(scene: Scene, spec: Spec) -> str:
-    """Explain a named toolkit that matched nothing."""
-    if spec.is_path:
-        problem = None if os.path.isfile(spec.text) else why_unreadable(spec.text)
-        return f"the named toolkit {spec} {problem or 'holds no CUDA compiler'}"
-    lines = [f"the named toolkit {spec} is not on this machine"]
-    for toolkit in scene.inventory.toolkits:
-        if toolkit.private:
-            reason = f"is private to {toolkit.origin}"
-        elif not toolkit.compiler:
-            reason = next(iter(toolkit.problems), "has no compiler")
-        else:
-            reason = f"is not {spec}"
-        lines.append(f"  {toolkit}: {reason}")
-    in_stores = (
-        each for each in scene.inventory.skipped if each.found_by in ("store", "CUDAUP_PATH")
-    )
-    return "\n".join([*lines, *(f"  {each.path} {each.problem}" for each in in_stores)])
-
-
 def _matches(scene: Scene, spec: Spec) -> list[Toolkit]:
     inventory = scene.inventory
     if spec.is_path:
         found = inventory.add(
-            anything_at(spec.text, "--toolkit", scene.machine, inventory.listings)
+            anything_at(spec.text, TOOLKIT_FLAG, scene.machine, inventory.listings)
         )
         found = [each for each in found if not each.private] or found
     else:
@@ -117,10 +97,9 @@ def _hints(scene: Scene) -> tuple[list[Hint], list[str], list[str]]:
             hints.append(Hint(name, toolkit))
         else:
             remarks.append(f"{name}={value!r} holds no CUDA toolkit; ignoring it")
-    if (nvcc := machine.which("nvcc")) and (
-        found := inventory.toolkit_at(inventory.trace(nvcc).root)
-    ):
-        hints.append(Hint("the nvcc on PATH", found))
+    nvcc = machine.which("nvcc")
+    if nvcc and (found := inventory.toolkit_at(inventory.trace(nvcc).root)):
+        hints.append(Hint(NVCC_ON_PATH, found))
     return hints, dead, remarks
 
 
@@ -135,5 +114,9 @@ def _passed_over(ranking: Ranking, main: Toolkit | None) -> list[str]:
         reason = ranking.unfitness(toolkit) or compiler_mix(toolkit)
         if not reason and miscompiles(toolkit):
             reason = "this build is known to miscompile"
-        sources.setdefault(f"{toolkit}): {reason or 'is private'}", []).append(source)
-    return [f"skipping {' and '.join(names)} ({rest}" for rest, names in sources.items()]
+        sources.setdefault(f"({toolkit}): {reason or 'is private'}", []).append(source)
+    return [f"{skipping(names)} {about}" for about, names in sources.items()]
+
+
+def skipping(hints: list[str]) -> str:
+    return f"skipping {' and '.join(hints)}"

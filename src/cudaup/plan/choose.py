@@ -10,7 +10,7 @@ from cudaup.model.choice import PINNED, PINNED_VARIABLE
 from cudaup.model.edits import Edit
 from cudaup.model.toolkit import Toolkit
 from cudaup.plan.candidates import Candidates
-from cudaup.plan.draft import CLASH, Draft, Promise
+from cudaup.plan.draft import Clash, Draft, Promise
 from cudaup.plan.overlay import OverlayError
 from cudaup.plan.ranking import compiler_mix
 
@@ -87,7 +87,7 @@ def choose(
 
 
 def _clashed(outcome: Outcome) -> bool:
-    return any(reason.startswith(CLASH) for _, reason in outcome.losers)
+    return any(isinstance(reason, Clash) for _, reason in outcome.losers)
 
 
 def _groundwork(scene: Scene, candidates: Candidates, parties: list[Party]) -> Draft:
@@ -96,8 +96,9 @@ def _groundwork(scene: Scene, candidates: Candidates, parties: list[Party]) -> D
     edits = [Edit(name, None) for name in candidates.dead_hints]
     if spec:
         edits.append(Edit("CUDAUP_TOOLKIT", spec.text))
-        edits += [Edit(PINNED_VARIABLE, spec.text)] * (candidates.named_by == PINNED)
-    if scene.target.source == "--arch":
+        if candidates.named_by == PINNED:
+            edits.append(Edit(PINNED_VARIABLE, spec.text))
+    if scene.target.is_given:
         archs = scene.target.archs
         lists = {
             "TORCH_CUDA_ARCH_LIST": ";".join(arch.dotted for arch in archs),
@@ -143,7 +144,7 @@ def _serve(draft: Draft, party: Party, candidates: Candidates) -> tuple[Draft, O
             continue
         try:
             result = draft.promising(promise, steer)
-            hindered = isinstance(result, str) and not result.startswith(CLASH)
+            hindered = isinstance(result, str) and not isinstance(result, Clash)
             if hindered and draft.foremost and not candidates.spec:
                 # A main toolkit that nobody named gives way on PATH to one that serves.
                 result = draft._replace(foremost=()).promising(promise, steer)
@@ -152,7 +153,7 @@ def _serve(draft: Draft, party: Party, candidates: Candidates) -> tuple[Draft, O
         if not isinstance(result, str):
             return result, Outcome(party, toolkit, list(losers.values()))
         losers.setdefault(toolkit.root, (toolkit, result))
-        if result.startswith(CLASH) and not any(each.may_move for each in draft.promises):
+        if isinstance(result, Clash) and not any(each.may_move for each in draft.promises):
             clash = result
     return draft, Outcome(party, None, list(losers.values()))
 

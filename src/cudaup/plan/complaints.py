@@ -2,14 +2,17 @@
 
 from cudaup.consumers.needs import parts_for
 from cudaup.consumers.nvcc import nvcc_remedy
-from cudaup.consumers.role import Role, Scene, Use
+from cudaup.consumers.role import Role, Scene, Use, absence
 from cudaup.inventory.extras import can_use_conda, how_to_get_conda
+from cudaup.inventory.missing import why_missing
 from cudaup.light_typing import NamedTuple
 from cudaup.model.arch import Arch, listed
 from cudaup.model.catalog import is_known
-from cudaup.model.fault import Remedy, quoted
+from cudaup.model.choice import TOOLKIT_FLAG
+from cudaup.model.fault import Remedy, with_subject
+from cudaup.model.shell import quoted
 from cudaup.model.spec import Spec
-from cudaup.plan.candidates import Candidates, why_missing
+from cudaup.plan.candidates import Candidates
 from cudaup.plan.choose import Outcome
 from cudaup.plan.shopping import best_release, newer_than_known, request_for
 
@@ -49,11 +52,7 @@ def about_role(
         advice = "call the program by its name alone, so that cudaup can choose it"
         return Complaint(str(role), problem, advice, (), party.required)
     if spec and not party.bystander:
-        reason = losers[0][1]
-        reason = (
-            f"it {reason}" if reason.startswith(("has ", "mixes ", "needs ", "would ")) else reason
-        )
-        problem = f"cannot use the named toolkit {spec}, as {reason}"
+        problem = f"cannot use the named toolkit {spec}, as {with_subject(losers[0][1])}"
         if served_by:
             problem += f"; it uses {served_by} instead"
     else:
@@ -73,14 +72,14 @@ def about_missing(scene: Scene, candidates: Candidates, outcomes: list[Outcome])
     """For a named toolkit that matches nothing."""
     spec = candidates.spec
     assert spec
-    message = why_missing(scene, spec)
-    if spec.is_path and candidates.named_by != "--toolkit":
+    message = why_missing(scene.inventory, spec)
+    if spec.is_path and candidates.named_by != TOOLKIT_FLAG:
         return f"{message}\nFix: CUDAUP_TOOLKIT names it; unset that, or run `cudaup env --undo`"
     if spec.is_path:
         return message
     offer = best_release(scene, candidates, ())
     for role in (each.party.role for each in outcomes if each.party.required):
-        lacks_nvcc = offer and role.objection(offer) == "has no nvcc"
+        lacks_nvcc = offer and role.objection(offer) == absence("nvcc")
         if offer and lacks_nvcc and (remedy := nvcc_remedy(role, offer.version)):
             return f"{message}\nFix: {remedy}"
     return f"{message}\nFix: {install_advice(spec)}"
@@ -133,7 +132,7 @@ def remedy_for(scene: Scene, candidates: Candidates, role: Role, roles: list[Rol
     if named and (aligning := role.remedy(named.version)):
         return aligning
     main = candidates.main if candidates.spec else None
-    if main and main.origin == "store" and role.objection(main) == "has no nvcc":
+    if main and main.origin == "store" and role.objection(main) == absence("nvcc"):
         if candidates.is_locked:
             extra = "" if can_use_conda(scene.machine) else f"{how_to_get_conda(scene.machine)} && "
             command = f"{extra}cudaup lock --upgrade && cudaup sync"

@@ -7,7 +7,9 @@ from cudaup.light_typing import NamedTuple
 from cudaup.model.edits import Edit, Environ, apply_edits
 from cudaup.model.toolkit import Toolkit
 
-CLASH = "would take"
+
+class Clash(str):
+    """A reason that lies in a promise to another role, and not in the toolkit."""
 
 
 class Promise(NamedTuple):
@@ -78,5 +80,5 @@ class Draft(NamedTuple):
         return self.after(promise.role.steer(promise.toolkit, self.environ))
 
 
-def _clash(earlier: Promise) -> str:
-    return f"{CLASH} {earlier.role} away from {earlier.toolkit}"
+def _clash(earlier: Promise) -> Clash:
+    return Clash(f"would take {earlier.role} away from {earlier.toolkit}")

@@ -9,7 +9,7 @@ from types import ModuleType
 from cudaup.consumers import torch, triton
 from cudaup.consumers.role import Scene
 from cudaup.inventory.files import read_bytes
-from cudaup.inventory.python_env import python_of
+from cudaup.inventory.python_env import interpreter_flags, python_of
 from cudaup.model.edits import Edit, Environ
 from cudaup.model.request import Request
 from cudaup.plan.candidates import Candidates
@@ -126,17 +126,7 @@ def stand_ins(scene: Scene, environ: Environ) -> dict[str, str]:
 def _obstacle_to_startup(scene: Scene) -> str | None:
     if scene.machine.path_separator in STARTUP:
         return f"PYTHONPATH cannot hold cudaup's own folder, {STARTUP}"
-    words = iter(python_of(scene.machine, scene.command)[1:])
-    for word in words:
-        if not word.startswith("-") or word.startswith("--") or word == "-":
-            break
-        for place, letter in enumerate(word[1:], 2):
-            if letter in "IES":
-                return f"`python -{letter}` skips the start-up file that does it"
-            if letter in "cm":
-                return None
-            if letter in "WX":  # these take a value: the rest of the word, or the next word
-                if not word[place:]:
-                    next(words, None)
-                break
+    for letter in interpreter_flags(python_of(scene.machine, scene.command)[1:]):
+        if letter in "IES":
+            return f"`python -{letter}` skips the start-up file that does it"
     return None

@@ -5,10 +5,12 @@ import os
 from collections.abc import Callable, Iterator
 
 from cudaup.errors import RefusedError
-from cudaup.inventory.files import Listings, replace_file
+from cudaup.inventory.files import Listings
 from cudaup.inventory.folders import cache_folder, store_folder, temporary_folder
 from cudaup.inventory.inventory import Inventory
 from cudaup.inventory.machine import Machine
+from cudaup.inventory.writing import replace_file, scratch_beside, scratch_prefix
+from cudaup.model.shell import beyond_nvcc
 from cudaup.model.toolkit import Component, Toolkit
 from cudaup.plan.overlay_links import DRIVER_STUB, Links, standard_links, windows_links
 
@@ -87,7 +89,7 @@ class Overlays:
 
 def _can_name(machine: Machine, folder: str) -> bool:
     """PATH cannot hold its separator, and nvcc hands its own folder to a shell."""
-    return set(folder).isdisjoint(machine.path_separator + ("" if machine.windows else '$`"\\'))
+    return machine.path_separator not in folder and not beyond_nvcc(folder, machine.windows)
 
 
 def _name(kind: str, version: object, source: str) -> str:
@@ -98,8 +100,7 @@ def _create(folder: str, fill: Callable[[str], bool]) -> bool:
     """Build beside the final place and rename, so that nobody sees half an overlay."""
     import shutil
 
-    parent, name = os.path.split(folder)
-    scratch = os.path.join(parent, f".{name}.{os.urandom(6).hex()}")
+    scratch = scratch_beside(folder)
     try:
         fill(scratch)
         os.rename(scratch, folder)
@@ -116,8 +117,7 @@ def _clear_debris(folder: str) -> None:
     """Once the overlay stands, any scratch copy of it is a killed or a beaten process's."""
     import shutil
 
-    parent, name = os.path.split(folder)
-    for debris in Listings().paths(parent, f".{name}."):
+    for debris in Listings().paths(os.path.dirname(folder), scratch_prefix(folder)):
         shutil.rmtree(debris, ignore_errors=True)
 
 
@@ -152,7 +152,7 @@ def _mend(folder: str, links: Links) -> bool:
         try:
             os.symlink(target, path, is_folder)
         except FileExistsError:
-            os.symlink(target, scratch := f"{path}.{os.urandom(6).hex()}", is_folder)
+            os.symlink(target, scratch := scratch_beside(path), is_folder)
             try:
                 os.replace(scratch, path)
             except OSError:

@@ -6,10 +6,10 @@ import stat
 from collections.abc import Iterator
 from contextlib import suppress
 
-from cudaup.inventory.files import replace_file
 from cudaup.inventory.layouts import OVERLAY_MARKER
 from cudaup.inventory.machine import resolved
 from cudaup.inventory.mirrors import RECORD, recorded_links
+from cudaup.inventory.writing import replace_file, scratch_beside
 from cudaup.plan.overlay_links import Links
 
 # FAT keeps times to two seconds.
@@ -37,7 +37,6 @@ def mirror(folder: str, links: Links) -> bool:
     for place in wrong:
         _put(*wanted[place], os.path.join(folder, *place.split("/")))
     if unrecorded := recorded_links(folder) != links:
-        os.makedirs(folder, exist_ok=True)
         replace_file(os.path.join(folder, RECORD), json.dumps(links).encode())
     return bool(stale or wrong or unrecorded)
 
@@ -77,9 +76,8 @@ def _put(source: str, status: os.stat_result, path: str) -> None:
     """In one step, and never by writing to the old file, which may be the source's own."""
     import shutil
 
-    parent, name = os.path.split(path)
-    os.makedirs(parent, exist_ok=True)
-    scratch = os.path.join(parent, f".{name}.{os.urandom(6).hex()}")
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    scratch = scratch_beside(path)
     try:
         if not _hard_link(source, status, scratch):
             shutil.copyfile(source, scratch)

@@ -36,12 +36,13 @@ def find_setting(
     target, remarks = find_target(machine, choice, cache)
     is_locked = False
     if choice.pin:
-        from cudaup.inventory.lock import find_locked
+        from cudaup.inventory.lock import FIX, find_locked
 
         locked = find_locked(machine, choice)
         if locked.entry:
             spec, is_locked = Spec(locked.entry.path), True
-        remarks += filter(None, [locked.problem])
+        if locked.problem:
+            remarks.append(f"{locked.problem}. {FIX}")
     python = python or inspect_python(machine, cache, choice.python, command)
     inventory = Inventory(machine, cache, python)
     scene = Scene(inventory, target, Overlays(inventory), tuple(command))
@@ -49,5 +50,9 @@ def find_setting(
         named_by=choice.named_by, is_locked=is_locked
     )
     of_command = consumers.COMMANDS.get(machine.program_name(command[0])) if command else None
-    parties = find_parties(scene, candidates, consumers.expand(scene, choice.consumers), of_command)
+    listed = consumers.expand(scene, choice.consumers)
+    parties = find_parties(scene, candidates, listed, of_command)
+    for name in sorted(listed.difference(party.role.consumer for party in parties)):
+        if reason := consumers.why_idle(name, scene):
+            remarks.append(f"{name} needs no toolkit of its own, as {reason}")
     return Setting(scene, candidates, parties, remarks)

@@ -6,7 +6,7 @@ from cudaup.consumers.needs import parts_for, parts_lacking
 from cudaup.consumers.ptxas_role import PtxasRole
 from cudaup.consumers.role import Role, Scene, same_series
 from cudaup.inventory.extras import can_use_conda
-from cudaup.inventory.stored import is_in_own_store
+from cudaup.inventory.stored import is_in_own_store, is_minimal
 from cudaup.model.catalog import installable, is_known
 from cudaup.model.parts import COMPILERS
 from cudaup.model.request import Request
@@ -73,8 +73,7 @@ def shopping_list(scene: Scene, candidates: Candidates, outcomes: list[Outcome])
     # Where no consumer shows itself, the command is some build that wants a whole toolkit.
     main = candidates.main
     needs_main = candidates.spec or not any(each.party.matters for each in planned)
-    is_minimal = main and main.origin == "store" and "headers" not in main.components
-    lacks_main = needs_main and (not main or (is_minimal and not candidates.is_locked))
+    lacks_main = needs_main and (not main or (is_minimal(main) and not candidates.is_locked))
     releases = _releases_for(scene, candidates, unserved) if unserved or lacks_main else []
     return releases + _missing_parts(scene, candidates, planned)
 

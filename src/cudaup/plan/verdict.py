@@ -1,10 +1,12 @@
 """Deciding what a plan's shortcomings amount to: a note, a warning or a refusal."""
 
 from cudaup.consumers.role import Scene, Use
+from cudaup.consumers.triton import BUNDLED
 from cudaup.errors import RefusedError
 from cudaup.model.arch import listed
 from cudaup.model.catalog import is_known
-from cudaup.plan.candidates import Candidates
+from cudaup.model.toolkit import TIMED_OUT, Toolkit
+from cudaup.plan.candidates import NVCC_ON_PATH, Candidates, skipping
 from cudaup.plan.choose import Outcome
 from cudaup.plan.ranking import compiler_mix, miscompiles
 
@@ -57,8 +59,13 @@ def judge(
     if fatal:
         raise RefusedError("\n".join([*fatal, *(f"Note: {remark}" for remark in remarks)]))
     if any(outcome.party.role.consumer == "nvcc" for outcome, _ in failures):
-        remarks = [each for each in remarks if not each.startswith("skipping the nvcc on PATH")]
+        # Its own warning has said what is wrong with that nvcc.
+        remarks = [each for each in remarks if not each.startswith(skipping([NVCC_ON_PATH]))]
     return remarks + doubts, _splits(candidates, uses) + _host_changes(uses)
+
+
+def about_unfit(named: Toolkit, reason: str) -> str:
+    return f"the named toolkit, {named}, is unfit: {reason}"
 
 
 def _doubts(
@@ -82,8 +89,8 @@ def _doubts(
         advice = unknown_arch_advice(unknown)
         doubts.append(f"unknown architecture {listed(unknown)}. Fix: {advice}")
     unfit = candidates.spec and main and (candidates.ranking.unfitness(main) or compiler_mix(main))
-    if unfit and not explained:
-        doubts.append(f"the named toolkit, {main}, is unfit: {unfit}")
+    if main and unfit and not explained:
+        doubts.append(about_unfit(main, unfit))
     return doubts
 
 
@@ -92,7 +99,7 @@ def _passed_over(scene: Scene, uses: list[tuple[Outcome, Use]]) -> list[str]:
     remarks = []
     for outcome, use in uses:
         name = outcome.party.role.variable
-        if use.why.startswith("bundled") and name in scene.machine.environ:
+        if use.why == BUNDLED and name in scene.machine.environ:
             value = scene.machine.environ[name]
             remarks.append(f"{name}={value!r} is not a working ptxas; Triton uses its own")
     return list(dict.fromkeys(remarks))
@@ -104,9 +111,10 @@ def _remarks(scene: Scene, candidates: Candidates) -> list[str]:
     if candidates.main and miscompiles(candidates.main):
         remarks.append(f"{candidates.main} is known to miscompile; prefer a later patch release")
     for toolkit in candidates.ranked:
-        if stalled := next((each for each in toolkit.problems if "timed out" in each), None):
-            said = any(toolkit.root in remark for remark in candidates.remarks)
-            remarks += [] if said else [f"in {toolkit.root}, {stalled}"]
+        parts = toolkit.components.values()
+        stalled = [each for each in parts if each.problem and each.problem.startswith(TIMED_OUT)]
+        if stalled and not any(toolkit.root in remark for remark in candidates.remarks):
+            remarks.append(f"in {toolkit.root}, {stalled[0].fault}")
     words = scene.command
     name = scene.machine.program_name(words[0]) if words else ""
     if name in _LAUNCHERS or (name in _LAUNCHERS_WITH_RUN and "run" in words[1:]):

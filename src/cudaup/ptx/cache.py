@@ -9,10 +9,10 @@ import json
 import os
 import zlib
 
-from cudaup.errors import BadInputError
-from cudaup.inventory.files import Listings, read_bytes, replace_file
+from cudaup.inventory.files import Listings, read_bytes
 from cudaup.inventory.folders import work_folder
 from cudaup.inventory.machine import Machine
+from cudaup.inventory.writing import replace_file
 
 # The exit status and the output, by assembler and architecture.
 Answers = dict[str, tuple[int, str]]
@@ -24,13 +24,8 @@ _MAX_ANSWERS = 1024
 
 
 def open_cache(machine: Machine) -> "ResultCache | None":
-    text = machine.environ.get(SIZE_VARIABLE, "").strip() or "256"
-    if not (text.isascii() and text.isdigit() and len(text) < 10):
-        raise BadInputError(f"{SIZE_VARIABLE}: {text!r} is not a whole number of megabytes")
-    folder = work_folder(machine, "ptx-results")
-    if not folder or not int(text):
-        return None
-    return ResultCache(folder, int(text) << 20)
+    limit, folder = machine.size_limit(SIZE_VARIABLE, 256), work_folder(machine, "ptx-results")
+    return ResultCache(folder, limit) if folder and limit else None
 
 
 class ResultCache:
@@ -58,7 +53,6 @@ class ResultCache:
         body = zlib.compress(json.dumps(dict(answers)).encode(), 1)
         folder = os.path.dirname(path := self._path(key))
         try:
-            os.makedirs(folder, exist_ok=True)
             replace_file(path, body)
         except OSError:
             return False

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from itertools import groupby
 
+from cudaup.model.arch import number_of
 from cudaup.ptx.matrix import Row
 from cudaup.ptx.outcome import PASS, RESOURCES, UNSUPPORTED, Diagnostic, resources_in
 from cudaup.ptx.selection import Assembler
@@ -76,11 +77,7 @@ def why_none_supports(row: Row) -> str:
 
 
 def is_older(arch: str, other: str) -> bool:
-    return _number(arch) < _number(other)
-
-
-def _number(arch: str) -> int:
-    return int("".join(filter(str.isdigit, arch)) or 0)
+    return number_of(arch) < number_of(other)
 
 
 def resources_by_cell(row: Row) -> list[dict[str, dict[str, int]]]:

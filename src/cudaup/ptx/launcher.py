@@ -9,26 +9,20 @@ from cudaup.errors import BadInputError, RefusedError
 from cudaup.inventory.files import read_start
 from cudaup.inventory.folders import cache_folder, expand_home, store_folder
 from cudaup.inventory.machine import Machine
-from cudaup.inventory.sources import HINT_VARIABLES
+from cudaup.inventory.sources import variables_read
+from cudaup.inventory.wrappers import SHIM_MARK, is_shim
+from cudaup.inventory.writing import put_file
 from cudaup.light_typing import NamedTuple
 from cudaup.model.edits import Environ
-from cudaup.model.fault import quoted
+from cudaup.model.shell import quoted
 
 FORMAT = 1
-_MARK = "Written by cudaup shim; its settings are on the last line."
 # Shims that exist already name this function. -I keeps a test's files from shadowing modules.
 _START = (
     "import sys; sys.path.append(sys.argv.pop(1)); "
     "from cudaup.cli.stand_in import main; sys.exit(main())"
 )
-# The variables that lead to toolkits, all of which hold paths.
-_PATHS = (
-    *HINT_VARIABLES,
-    *("PATH", "PYTHONPATH", "CUDAUP_PATH", "HOME", "USERPROFILE", "PROGRAMFILES", "CONDA_PREFIX"),
-    *("CUDAToolkit_ROOT", "CUDA_INSTALL_PATH", "EBROOTCUDA", "NVHPC_CUDA_HOME", "NVHPC_ROOT"),
-    *("CUDACXX", "NVCC", "PYTORCH_NVCC", "CUTILE_TILEIRAS_PATH", "LLVM_PTXAS_EXECUTABLE"),
-    *("TRITON_PTXAS_PATH", "TRITON_PTXAS_BLACKWELL_PATH", "_CUDAUP_SYSROOT"),
-)
+_OTHER_PATHS = ("PYTHONPATH", "HOME", "USERPROFILE", "_CUDAUP_SYSROOT")
 _SWITCHES = ("CUDAUP_NO_SYSTEM", "CUDAUP_PROBE_TIMEOUT", "CUDAUP_PTX_CACHE_MB")
 
 
@@ -52,8 +46,7 @@ def variables_to_carry(machine: Machine) -> dict[str, str | None]:
     """lit strips the environment and changes the working folder."""
     environ = machine.environ
     carried = {name: environ.get(name) for name in _SWITCHES}
-    versioned = [name for name in environ if name.startswith("CUDA_PATH_V")]
-    for name in map(machine.variable, (*_PATHS, *versioned)):
+    for name in map(machine.variable, (*variables_read(machine), *_OTHER_PATHS)):
         entries = [expand_home(machine, entry) for entry in machine.entries(environ.get(name))]
         carried[name] = machine.path_separator.join(entries) or None
     return {
@@ -61,10 +54,6 @@ def variables_to_carry(machine: Machine) -> dict[str, str | None]:
         "CUDAUP_HOME": store_folder(machine),
         "CUDAUP_CACHE_DIR": cache_folder(machine),
     }
-
-
-def is_shim(path: str) -> bool:
-    return _MARK in read_start(path, 128)
 
 
 def write_shim(machine: Machine, given: str, settings: Settings, force: bool) -> str:
@@ -84,30 +73,22 @@ def write_shim(machine: Machine, given: str, settings: Settings, force: bool) ->
     library = os.path.dirname(os.path.dirname(os.path.abspath(cudaup.__file__)))
     words = [sys.executable, "-I", "-c", _START, library]
     text = _batch_file(words, record) if machine.windows else _shell_script(words, record)
-    # Replaced whole, since a test suite may be running it.
-    scratch = os.path.join(os.path.dirname(path), f".cudaup-{os.urandom(6).hex()}")
     try:
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        with open(scratch, "xb", opener=lambda name, flags: os.open(name, flags, 0o777)) as file:
-            file.write(os.fsencode(text))
-        os.replace(scratch, path)
+        put_file(path, [os.fsencode(text)], executable=True)  # a test suite may be running it
     except OSError as error:
         raise BadInputError(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        if os.path.lexists(scratch):
-            os.unlink(scratch)
     return path
 
 
 def _shell_script(words: list[str], record: str) -> str:
-    return f'#!/bin/sh\n# {_MARK}\nexec {" ".join(map(quoted, words))} "$0" "$@"\n# {record}\n'
+    return f'#!/bin/sh\n# {SHIM_MARK}\nexec {" ".join(map(quoted, words))} "$0" "$@"\n# {record}\n'
 
 
 def _batch_file(words: list[str], record: str) -> str:
     """cmd never reads the line after `exit`. In quotes, only % is special to it."""
     command = " ".join('"{}"'.format(word.replace("%", "%%")) for word in words)
     lines = [
-        f"@rem {_MARK}",
+        f"@rem {SHIM_MARK}",
         "@setlocal DisableDelayedExpansion",
         *([] if command.isascii() else ["@chcp 65001 <nul >nul"]),
         f'@{command} "%~f0" %*',

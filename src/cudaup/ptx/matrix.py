@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from cudaup.inventory.files import read_bytes, stamp
-from cudaup.inventory.machine import Machine
+from cudaup.inventory.machine import Machine, cores
 from cudaup.inventory.wrappers import wrapped_program
 from cudaup.light_typing import NamedTuple
 from cudaup.ptx.arguments import files_named_by
@@ -105,7 +105,7 @@ class Matrix:
         # Where there is no cache to write to, identical files are still assembled once.
         self._spare: ResultCache | None = None
         self._workers: Workers | None = None
-        self._jobs = options.jobs or _cores()
+        self._jobs = options.jobs or cores()
         self._open: dict[str, _Work] = {}
         self._identities: dict[str, str] = {}
         contents = [read_bytes(name) for name in files_named_by(options.flags)]
@@ -229,12 +229,6 @@ def _from_header(source: Source, assembler: Assembler, arch: str | None) -> Outc
     if arch and arch.startswith("sm_") and arch not in assembler.archs:
         return decided(UNSUPPORTED, f"Unsupported architecture {arch}")
     return None
-
-
-def _cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def _awaited(future: "Future[Ending]") -> "Ending":

@@ -4,19 +4,19 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 
 from cudaup.errors import RefusedError
-from cudaup.inventory.files import Listings, why_unreadable
 from cudaup.inventory.folders import expand_home
 from cudaup.inventory.inventory import Inventory
 from cudaup.inventory.machine import Machine, resolved
 from cudaup.inventory.probe_cache import ProbeCache
 from cudaup.inventory.python_env import inspect_python
-from cudaup.inventory.sources import all_places, anything_at
+from cudaup.inventory.sources import anything_at
+from cudaup.inventory.wrappers import is_shim
 from cudaup.light_typing import NamedTuple
+from cudaup.model.choice import TOOLKIT_FLAG
 from cudaup.model.spec import Spec, parse_spec
 from cudaup.model.spec_lists import each_spec
 from cudaup.model.toolkit import Component, Toolkit
 from cudaup.model.version import Version
-from cudaup.ptx.launcher import is_shim
 
 
 class Assembler(NamedTuple):
@@ -51,9 +51,7 @@ class Selector:
         # None stands for everything.
         self.scopes: list[Spec | None] = [*specs] or [None]
         self.python = inspect_python(machine, cache, python, command)
-        places = all_places(machine, self.python, Listings())
-        real = [place for place in places if not (place.is_program and is_shim(place.path))]
-        self._inventory = Inventory(machine, cache, self.python, real)
+        self._inventory = Inventory(machine, cache, self.python)
         self.warnings: list[str] = []
 
     def assemblers(self, strict: bool) -> list[Assembler]:
@@ -127,24 +125,22 @@ class Selector:
     def _under(self, spec: Spec | None) -> list[Toolkit]:
         inventory = self._inventory
         if spec and spec.is_path:
-            places = anything_at(spec.text, "--toolkit", inventory.machine, inventory.listings)
+            places = anything_at(spec.text, TOOLKIT_FLAG, inventory.machine, inventory.listings)
             return inventory.add(places)
         return inventory.toolkits
 
     def _about_missing(self, spec: Spec | None, wanted: str) -> str:
+        from cudaup.inventory.missing import losers, why_missing
+
         if spec and spec.is_path:
-            if is_shim(spec.text):
-                return f"{spec} is a cudaup shim, not a ptxas"
-            faults = (f"has a ptxas that {p.problem}" for p in self.ptxas_of(spec) if p.problem)
-            problem = next(faults, None) or why_unreadable(spec.text) or f"holds no {wanted}"
-            return f"the named toolkit {spec} {problem}"
-        lines = [f"{wanted} {spec} is not on this machine" if spec else f"found no {wanted}"]
-        everything = list(self.ptxas_of(None))
-        parts = everything if wanted == "ptxas" else self.toolkits_of(None)
-        if builds := sorted({part.version for part in parts if part.version}):
-            lines.append(f"  found: {', '.join(map(str, builds))}")
-        lines += [f"  {ptxas.path} {ptxas.problem}" for ptxas in everything if ptxas.problem]
-        return "\n".join([*lines, f"Fix: {self._how_to_get(spec, minimal=wanted == 'ptxas')}"])
+            if broken := [each.problem for each in self.ptxas_of(spec) if each.problem]:
+                return f"the named toolkit {spec} has a ptxas that {broken[0]}"
+            return why_missing(self._inventory, spec)
+        if spec:
+            problem = why_missing(self._inventory, spec)
+        else:
+            problem = "\n".join([f"no {wanted} is on this machine", *losers(self._inventory, None)])
+        return f"{problem}\nFix: {self._how_to_get(spec, minimal=wanted == 'ptxas')}"
 
     def _how_to_get(self, spec: Spec | None, minimal: bool) -> str:
         from cudaup.plan.complaints import install_advice

@@ -1,6 +1,5 @@
 """Hashing and unpacking downloaded packages."""
 
-import hashlib
 import os
 import zipfile
 import zlib
@@ -8,15 +7,8 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from cudaup.errors import InstallError
+from cudaup.inventory.machine import cores
 from cudaup.model.package import Package
-
-
-def sha256_of(path: str) -> str:
-    digest = hashlib.sha256()
-    with open(path, "rb") as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()
 
 
 def check_hash(package: Package, found: str) -> None:
@@ -40,7 +32,7 @@ def unpack_wheels(wheels: Sequence[tuple[Package, str]], folder: str) -> None:
                 if not member.is_dir() and package.keeps(member.filename):
                     members[member.filename] = archive, member
         largest_first = sorted(members.values(), key=lambda each: -each[1].file_size)
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        with ThreadPoolExecutor(cores()) as pool:
             list(pool.map(lambda each: _extract(each[0], each[1], folder), largest_first))
     finally:
         for archive in opened:

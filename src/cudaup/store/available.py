@@ -26,7 +26,7 @@ def available(machine: Machine, warn: Report) -> list[Offer]:
         supply = Supply(Job(machine, scratch, None, downloads=False))
         try:
             listed = filter(None, map(Version.parse, supply.index.releases()))
-            releases = {Version((*each, 0, 0)[:3]) for each in listed}
+            releases = {each.padded for each in listed}
         except InstallError as error:
             warn(f"showing the releases that cudaup knows of, since {error}")
             releases = set(known)

@@ -17,10 +17,11 @@ from rattler.config import Config
 from rattler.exceptions import SolverError
 
 from cudaup.errors import InstallError
-from cudaup.inventory.files import replace_file
+from cudaup.inventory.files import sha256_of
+from cudaup.inventory.writing import replace_file
 from cudaup.model.package import CONDA, Package
 from cudaup.model.version import Version
-from cudaup.store.archives import check_hash, move_into, sha256_of
+from cudaup.store.archives import check_hash, move_into
 from cudaup.store.conda_settings import CHANNEL, conda_settings
 from cudaup.store.job import Job, NotOfferedError
 

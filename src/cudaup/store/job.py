@@ -15,6 +15,11 @@ Report = Callable[[str], None]
 class NotOfferedError(InstallError):
     """The index answered, and has no such package. Another release may do."""
 
+    def __init__(self, message: str, lacking: str | None = None) -> None:
+        super().__init__(message)
+        # The requirement that it could not meet, where that is known.
+        self.lacking = lacking
+
 
 @dataclass(frozen=True)
 class Job:

@@ -3,11 +3,11 @@
 import json
 import tempfile
 
-from cudaup.errors import BadInputError, InstallError
+from cudaup.errors import BadInputError, InstallError, headline
 from cudaup.inventory.extras import how_to_get_conda
-from cudaup.inventory.files import replace_file
 from cudaup.inventory.lock import Lock, lock_path, read_lock
 from cudaup.inventory.machine import Machine
+from cudaup.inventory.writing import replace_file
 from cudaup.model.package import CONDA, Selection
 from cudaup.model.pin import PLATFORMS, Pin
 from cudaup.model.request import Request
@@ -44,7 +44,7 @@ def update_lock(machine: Machine, pin: Pin, upgrade: bool, report: Report | None
             except NotOfferedError as error:
                 if pin.platforms:
                     raise
-                supply.job.say(f"leaving {platform} out of the lock: {str(error).splitlines()[0]}")
+                supply.job.say(f"leaving {platform} out of the lock: {headline(error)}")
     lock = Lock(pin.locked_settings(), kept)
     try:
         replace_file(lock_path(pin), (json.dumps(lock.as_json(), indent=2) + "\n").encode())

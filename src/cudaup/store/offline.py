@@ -6,11 +6,10 @@ import tempfile
 from collections.abc import Sequence
 
 from cudaup.errors import InstallError
-from cudaup.inventory.files import Listings
+from cudaup.inventory.files import Listings, sha256_of
 from cudaup.inventory.machine import Machine
 from cudaup.model.package import CONDA, WHEEL, Package, Selection
 from cudaup.model.request import Request
-from cudaup.store.archives import sha256_of
 from cudaup.store.conda_settings import CHANNEL
 from cudaup.store.job import Job, Report
 from cudaup.store.stocking import LICENCE

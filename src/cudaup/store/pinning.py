@@ -8,19 +8,20 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from cudaup.errors import BadInputError, RefusedError
-from cudaup.inventory.files import replace_file
+from cudaup.inventory.files import folders_up
 from cudaup.inventory.pin import OWN_FILE, PYPROJECT, project_files
-from cudaup.inventory.pin_file import checked, read_text
+from cudaup.inventory.pin_file import checked, read_text, why_malformed
+from cudaup.inventory.writing import replace_file
 
 
 def pin_target() -> str:
     """The nearest project file, within the repository if there is one; else a new one here."""
-    for path in project_files():
-        folder, limit = os.getcwd(), os.path.dirname(path)
-        while folder != limit and not os.path.lexists(os.path.join(folder, ".git")):
-            folder = os.path.dirname(folder)
-        if folder == limit:
-            return path
+    nearest = next(project_files(), "")
+    for folder in folders_up():
+        if folder == os.path.dirname(nearest):
+            return nearest
+        if os.path.lexists(os.path.join(folder, ".git")):
+            break
     return os.path.abspath(OWN_FILE)
 
 
@@ -35,7 +36,7 @@ def write_pin(path: str, settings: Mapping[str, Any]) -> None:
         edited = edited.replace("\n", "\r\n") if crlf else edited
         replace_file(path, (mark + edited).encode(encoding, "surrogateescape"))
     except TOMLKitError as error:
-        raise BadInputError(f"{path}: it is not valid TOML: {error}") from None
+        raise BadInputError(f"{path}: {why_malformed(text, error)}") from None
     except BadInputError as error:
         raise BadInputError(f"{path}: {error}") from None
     except OSError as error:

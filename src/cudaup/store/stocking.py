@@ -10,7 +10,7 @@ from itertools import count
 
 from cudaup.errors import InstallError
 from cudaup.inventory import stored
-from cudaup.inventory.extras import can_use_conda, how_to_get_conda
+from cudaup.inventory.extras import can_use_conda, conda_remedy
 from cudaup.inventory.files import disk_use
 from cudaup.inventory.machine import resolved
 from cudaup.inventory.probe_cache import ProbeCache
@@ -49,7 +49,7 @@ def stock(job: Job, wanted: Request | Selection) -> Toolkit:
     toolkit = _put(supply, selection, base)
     if not wanted.minimal and "nvcc" not in toolkit.components:
         could = selection.release >= (12,) and not can_use_conda(machine)
-        command = f"{how_to_get_conda(machine)} && cudaup install {selection.release}"
+        command = conda_remedy(machine, selection.release).command
         cure = f"\nFor one, add cudaup's `conda` extra: {command}"
         job.say(f"its wheels have ptxas and libNVVM, but no nvcc{cure if could else ''}")
     return toolkit

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from cudaup.errors import InstallError
+from cudaup.errors import InstallError, headline
 from cudaup.inventory.extras import can_use_conda, how_to_get_conda
 from cudaup.model.package import CONDA, WHEEL, Package, Selection
 from cudaup.model.parts import PARTS, completed
@@ -79,7 +79,7 @@ class Supply:
             except NotOfferedError as error:
                 if beyond_wheels:
                     raise
-                self.job.say(f"{str(error).splitlines()[0]}; taking the wheels")
+                self.job.say(f"{headline(error)}; taking the wheels")
         if beyond_wheels:
             raise NotOfferedError(
                 f"NVIDIA's wheels have no {min(beyond_wheels)} before CUDA 13; conda-forge does\n"

@@ -34,7 +34,7 @@ class Contents:
 
     def __init__(self, index: Index, package: Package, platform: str) -> None:
         self.package = package
-        self.release = Version((*(Version.parse(package.version) or ()), 0, 0)[:3])
+        self.release = (Version.parse(package.version) or Version()).padded
         index.unpack([package], folder := index.job.new_folder("contents"))
         pattern = os.path.join(glob.escape(folder), "*.dist-info", "METADATA")
         self._requirements: list[Requirement] = []
@@ -84,9 +84,10 @@ def select(
             except NotOfferedError as error:
                 failures[contents.release] = error
                 continue
-            if passed := ", ".join(map(str, failures)):
+            for release, failure in failures.items():
+                which = f" ({failure.lacking})" if failure.lacking else ""
                 index.job.say(
-                    f"the index lacks a wheel of CUDA {passed}; taking {contents.release}"
+                    f"the index lacks a wheel of CUDA {release}{which}; taking {contents.release}"
                 )
             return selection
     none_at_all = NotOfferedError(f"the index has no wheels of CUDA {request.spec}")

@@ -33,7 +33,8 @@ class Folder(Index):
             return paths[max(admitted)]
         raise NotOfferedError(
             f"{self._folder} holds no wheel of {text} for {platform}\n"
-            "Fix: add it with `cudaup download`, given the same SPEC and parts"
+            "Fix: add it with `cudaup download`, given the same SPEC and parts",
+            text,
         )
 
     def _versions(self, wanted: str, platform: str) -> dict[Version, str]:

@@ -107,12 +107,13 @@ class Pip(Index):
         done = run_downloader(self.job, command, progress_on="stdout" if shown else "")
         if not done.returncode:
             return done.stdout or ""
-        # pip ends in the same words for an index that it could not reach.
-        lacking = "No matching distribution" in done.stderr and "Retrying" not in done.stderr
-        said = re.sub(
-            r"(?m)^WARNING: (Location|pip index|Retrying.*total=[1-9]).*", "", done.stderr
-        )
-        raise (NotOfferedError if lacking else InstallError)(failure("pip", list(wanted), said))
+        noise = r"(?m)^WARNING: (Location|pip index|Retrying.*total=[1-9]).*"
+        message = failure("pip", list(wanted), re.sub(noise, "", done.stderr))
+        # pip has one exit status, and ends in these words also for an index that it cannot reach.
+        lacking = re.search(r"No matching distribution(?: found for (\S+))?", done.stderr)
+        if lacking and "Retrying" not in done.stderr:
+            raise NotOfferedError(message, lacking[1])
+        raise InstallError(message)
 
 
 def _is_look_up(requirements: Sequence[str]) -> bool:

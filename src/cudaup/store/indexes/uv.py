@@ -1,11 +1,14 @@
 """Wheels through uv, which can find and unpack them, but has no command that saves one."""
 
 import os
+import re
 import shutil
 import sys
 from collections.abc import Sequence
 from http.client import HTTPException
 from urllib.parse import unquote, urlsplit
+
+from packaging.requirements import Requirement
 
 from cudaup.errors import InstallError
 from cudaup.inventory.machine import Machine
@@ -44,9 +47,12 @@ class Uv(Index):
         command = [*self._start, "compile", "-", "--format", "pylock.toml", *self._options, *other]
         done = run_downloader(self.job, command, "\n".join(requirements))
         if done.returncode:
-            lacking = "No solution found" in done.stderr
             message = failure("uv", list(requirements), done.stderr)
-            raise (NotOfferedError if lacking else InstallError)(message)
+            if "No solution found" not in done.stderr:
+                raise InstallError(message)
+            words = set(re.findall(r"[\w-]+", done.stderr))
+            named = (each for each in requirements if Requirement(each).name in words)
+            raise NotOfferedError(message, next(named, None))
         packages = []
         for wheel in (each["wheels"][0] for each in tomllib.loads(done.stdout)["packages"]):
             url = wheel.get("url") or _file_url(wheel["path"])

@@ -1,0 +1,36 @@
+"""The one place where errors become messages and exit statuses."""
+
+import os
+import sys
+from collections.abc import Callable
+
+from cudaup.cli.terminal import say, say_verbatim
+from cudaup.errors import BuildError, CudaupError
+
+
+def exit_status_of(
+    work: Callable[[], int], on_failure: Callable[[int], None] = lambda status: None
+) -> int:
+    """`on_failure` is called after the message of an error that cudaup raised on purpose."""
+    try:
+        try:
+            status = work()
+        except CudaupError as error:
+            (say_verbatim if isinstance(error, BuildError) else say)(str(error), "error")
+            on_failure(status := error.exit_status)
+        if sys.stdout:
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        _drop_output()
+        return 141
+    except OSError as error:  # such as a full disk behind stdout
+        say(f"{error.filename or 'output'}: {error.strerror}", "error")
+        _drop_output()
+        return CudaupError.exit_status
+    return status
+
+
+def _drop_output() -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python complains when it exits

@@ -1,0 +1,78 @@
+"""The flags that several commands take, declared once so that each means one thing."""
+
+from argparse import REMAINDER, Action, ArgumentParser, Namespace
+from collections.abc import Callable, Sequence
+
+from cudaup.errors import BadInputError
+from cudaup.light_typing import Any
+
+# The `add_argument` of a parser, or of one of its groups.
+Add = Callable[..., object]
+_SPECS = "13, 13.0.2, '>=12.8,<13' or a path"
+
+
+class _OneToolkit(Action):
+    def __call__(self, parser: ArgumentParser, args: Namespace, value: Any, *_: Any) -> None:
+        if args.toolkit not in (None, value):
+            raise BadInputError(
+                f"`{parser.prog}` takes one --toolkit, not both {args.toolkit} and {value}\n"
+                "Give one, or a range such as '>=12.8'. `cudaup each` runs a command under several."
+            )
+        args.toolkit = value
+
+
+def add_toolkit(add: Add, purpose: str = "use this toolkit") -> None:
+    add("--toolkit", action=_OneToolkit, metavar="SPEC", help=f"{purpose}: {_SPECS}")
+
+
+def add_toolkits(add: Add, default: str) -> None:
+    about = f"use these toolkits: {_SPECS}; repeatable (default: {default})"
+    add("--toolkit", action="append", dest="toolkits", metavar="SPEC", help=about)
+
+
+def add_arch(add: Add, default: str = "the visible GPUs", also: str = "") -> None:
+    about = f"target, such as sm_103, 9.0a or H100{also}; repeatable (default: {default})"
+    add("--arch", action="append", metavar="A", help=about)
+
+
+def add_driver(add: Add) -> None:
+    add("--driver", metavar="X.Y", help="the driver's CUDA level (default: this machine's)")
+
+
+def add_for(add: Add, about: str) -> None:
+    add("--for", action="append", dest="consumers", metavar="CONSUMER[,...]", help=about)
+
+
+def add_python(add: Add, default: str = "PATH's") -> None:
+    add("--python", metavar="PATH", help=f"the Python to inspect (default: {default})")
+
+
+def add_with(add: Add, about: str) -> None:
+    add("--with", action="append", dest="parts", metavar="PART[,...]", help=about)
+
+
+def add_platform(add: Add, about: str) -> None:
+    about = f"{about}, such as linux-aarch64; repeatable"
+    add("--platform", action="append", dest="platforms", metavar="P", help=about)
+
+
+def add_json(add: Add, what: str) -> None:
+    add("--json", action="store_true", help=f"print {what} as JSON")
+
+
+def add_command(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] -- COMMAND [ARGUMENT ...]"
+    parser.add_argument("command", nargs=REMAINDER, metavar="COMMAND", help="what to run")
+
+
+def command_from(args: Namespace, example: str) -> list[str]:
+    command: list[str] = args.command[1:] if args.command[:1] == ["--"] else args.command
+    if not command or not command[0]:
+        raise BadInputError(f"no command to run\nWrite it after `--`: {example}")
+    return command
+
+
+def split_at_dashes(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """For flags that are another tool's. argparse drops `--`, and would take them for files."""
+    end = words.index("--") if "--" in words else len(words)
+    return list(words[:end]), list(words[end + 1 :])

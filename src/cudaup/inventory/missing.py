@@ -1,0 +1,39 @@
+"""Why a SPEC names nothing here, in the words that every command uses."""
+
+import os
+
+from cudaup.inventory.files import why_unreadable
+from cudaup.inventory.inventory import Inventory
+from cudaup.inventory.wrappers import is_shim
+from cudaup.model.spec import Spec
+from cudaup.model.toolkit import Toolkit
+
+
+def why_missing(inventory: Inventory, spec: Spec) -> str:
+    """A headline, and then why each toolkit that is here does not count."""
+    if spec.is_path:
+        if os.path.isfile(spec.text):
+            problem = "is a cudaup shim, not a ptxas" if is_shim(spec.text) else None
+        else:
+            problem = why_unreadable(spec.text)
+        return f"the named toolkit {spec} {problem or 'holds no CUDA compiler'}"
+    return "\n".join([f"the named toolkit {spec} is not on this machine", *losers(inventory, spec)])
+
+
+def losers(inventory: Inventory, spec: Spec | None) -> list[str]:
+    """A line for each toolkit, and for each entry of a store that had to be skipped."""
+    in_stores = (each for each in inventory.skipped if each.found_by in ("store", "CUDAUP_PATH"))
+    return [
+        *(f"  {each}: {_why_not(each, spec)}" for each in inventory.toolkits),
+        *(f"  {each.path} {each.problem}" for each in in_stores),
+    ]
+
+
+def _why_not(toolkit: Toolkit, spec: Spec | None) -> str:
+    if not toolkit.compiler:
+        return next(iter(toolkit.problems), "has no compiler")
+    if spec and not spec.admits(toolkit.version, toolkit.release):
+        return f"is not {spec}"
+    if toolkit.private:
+        return f"is private to {toolkit.origin}"
+    return next(iter(toolkit.problems), "has no ptxas")
