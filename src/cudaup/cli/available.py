@@ -36,7 +36,9 @@ def print_available(args: Namespace, offers: list[dict[str, Any]]) -> None:
         patches = list(group)
         nvcc = next((each["nvcc"] for each in patches if each["nvcc"]), "no")
         archs = span_of([arch for each in patches for arch in each["archs"]])
-        releases = " ".join(each["release"] + "*" * each["installed"] for each in patches)
+        releases = " ".join(
+            each["release"] + ("*" if each["installed"] else "") for each in patches
+        )
         rows.append((series, nvcc, archs, releases))
     if rows:
         print("\n".join(aligned([("SERIES", "NVCC", "ARCHS", "RELEASES (* installed)"), *rows])))

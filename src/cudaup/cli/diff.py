@@ -55,7 +55,7 @@ def _as_json(group: Group) -> dict[str, object]:
 
 def _as_text(group: Group, total: int) -> str:
     shown = group.members if group.differences else group.members[:_MEMBERS_SHOWN]
-    more = f" and {len(group.members) - len(shown)} more" * (len(shown) < len(group.members))
+    more = f" and {len(group.members) - len(shown)} more" if len(shown) < len(group.members) else ""
     kind = "differ" if group.differences else "in the reference group"
     lines = [f"{len(group.members)} of {total} {kind}: {', '.join(shown)}{more}"]
     for fact, (usual, here) in group.differences.items():

@@ -31,7 +31,7 @@ def as_markdown(report: Report, mask: Callable[[str], str]) -> str:
     def code(text: str) -> str:
         text = one_line(mask(text))
         fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
-        return f"{fence} {text} {fence}" if "`" in text else f"`{text}`" * bool(text)
+        return f"{fence} {text} {fence}" if "`" in text else (f"`{text}`" if text else "")
 
     def row(*cells: str) -> str:
         return "| " + " | ".join(code(cell).replace("|", "\\|") for cell in cells) + " |"

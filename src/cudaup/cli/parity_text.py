@@ -93,7 +93,7 @@ def _detail(result: Mapping[str, Any]) -> str:
     if not (example := result["example"]):
         return one_line(result["problem"] or "")
     causes, inputs = ", ".join(result["causes"]), ", ".join(example["inputs"])
-    nans = f"{result['lone_nans']:,} NaN on one side only; " * bool(result["lone_nans"])
+    nans = f"{result['lone_nans']:,} NaN on one side only; " if result["lone_nans"] else ""
     return f"{causes}; {nans}{inputs} gives {example['compiled']}, eager {example['eager']}"
 
 
@@ -104,7 +104,7 @@ def _summary(entries: Sequence[Mapping[str, Any]], setting: str) -> str:
         if statuses:
             failed = statuses.count("may-differ")
             text = f"{statuses.count('differs')} of {len(statuses)} differ in {label}"
-            parts.append(text + f" ({failed} not compared)" * bool(failed))
+            parts.append(text + (f" ({failed} not compared)" if failed else ""))
     return f"{', '.join(parts)}."
 
 

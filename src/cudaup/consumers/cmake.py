@@ -2,7 +2,7 @@
 
 import os
 
-from cudaup.consumers import nvcc
+from cudaup.consumers import nvcc_use
 from cudaup.consumers.role import Role, Scene, Use, nothing
 from cudaup.model.edits import Edit, Environ
 from cudaup.model.fault import Fault, Remedy
@@ -11,13 +11,13 @@ from cudaup.model.version import Version
 
 
 def roles(scene: Scene, required: bool) -> list[Role]:
-    if nvcc.cudacxx_is_clang(scene):  # then it takes clang's toolkit, and no nvcc
+    if nvcc_use.cudacxx_is_clang(scene):  # then it takes clang's toolkit, and no nvcc
         return []
     return [CMake(scene)] if required or scene.machine.which("cmake") else []
 
 
 def why_idle(scene: Scene) -> str | None:
-    return "CUDACXX makes it take clang's toolkit" if nvcc.cudacxx_is_clang(scene) else None
+    return "CUDACXX makes it take clang's toolkit" if nvcc_use.cudacxx_is_clang(scene) else None
 
 
 class CMake(Role):
@@ -37,7 +37,7 @@ class CMake(Role):
             )
         if not path:
             return nothing(f"it finds no nvcc ({why})")
-        use = nvcc.use_of_nvcc(self.scene, path, why, environ, _host_arguments(environ))
+        use = nvcc_use.use_of_nvcc(self.scene, path, why, environ, _host_arguments(environ))
         root = environ.get(self.root_variable)
         other = self.scene.inventory.toolkit_at(root) if root else None
         runtime = other.working("cudart") if other else None
@@ -51,24 +51,24 @@ class CMake(Role):
 
     def objection(self, toolkit: Toolkit) -> Fault | None:
         environ = self.scene.machine.environ
-        host = nvcc.host_setup(self.scene, toolkit, environ, _host_arguments(environ))
-        return nvcc.toolkit_objection(self.scene, toolkit) or host.objection()
+        host = nvcc_use.host_setup(self.scene, toolkit, environ, _host_arguments(environ))
+        return nvcc_use.toolkit_objection(self.scene, toolkit) or host.objection()
 
     def steer(self, toolkit: Toolkit, environ: Environ) -> list[Edit]:
         root = self.scene.roots.root(toolkit)
         return [
             Edit("CUDACXX", os.path.join(root, "bin", self.scene.machine.program("nvcc"))),
             Edit(self.root_variable, root),
-            *nvcc.host_setup(self.scene, toolkit, environ, _host_arguments(environ)).edits(),
+            *nvcc_use.host_setup(self.scene, toolkit, environ, _host_arguments(environ)).edits(),
         ]
 
     def remedy(self, release: Version | None) -> Remedy | None:
-        return None if release else nvcc.nvcc_remedy(self)
+        return None if release else nvcc_use.nvcc_remedy(self)
 
     def _compiler(self, environ: Environ) -> tuple[str | None, str]:
         machine = self.scene.machine
         if environ.get("CUDACXX"):
-            return machine.which(nvcc.nvcc_in(environ["CUDACXX"]), environ), "CUDACXX"
+            return machine.which(nvcc_use.nvcc_in(environ["CUDACXX"]), environ), "CUDACXX"
         if path := machine.which("nvcc", environ):
             return path, "first on PATH"
         prefixes = ("/usr/local", "/usr") if machine.searches_system and not machine.windows else ()

@@ -2,7 +2,7 @@
 
 import os
 
-from cudaup.consumers import nvcc
+from cudaup.consumers import nvcc_use
 from cudaup.consumers.role import USUAL_PLACE, Role, Scene, Use, nothing
 from cudaup.inventory.sources import system_roots
 from cudaup.model.edits import Edit, Environ
@@ -51,7 +51,7 @@ class CudaHomeRole(Role):
         if not toolkit or not os.path.lexists(path):
             text = f"it takes {root!r} ({why}) for CUDA_HOME, which has no nvcc"
             return nothing(text) if why == USUAL_PLACE else _wrong_root(text, why)
-        use = nvcc.use_of_nvcc(scene, path, why, environ, self.arguments)
+        use = nvcc_use.use_of_nvcc(scene, path, why, environ, self.arguments)
         assert use.toolkit
         faults = [self._release_fault(use.toolkit), *use.faults]
         if use.toolkit.root != toolkit.root and "headers" not in toolkit.components:
@@ -60,8 +60,8 @@ class CudaHomeRole(Role):
         if flaws := {NO_LINK_NAMES, SCATTERED}.intersection(toolkit.flaws):
             faults.append(Fault("toolkit-incomplete", f"{root} {min(flaws)}", toolkit.root))
         if self.override in environ and not use.problem:
-            other = scene.machine.which(nvcc.nvcc_in(environ[self.override]), environ)
-            second = other and nvcc.use_of_nvcc(scene, other, why, environ, self.arguments)
+            other = scene.machine.which(nvcc_use.nvcc_in(environ[self.override]), environ)
+            second = other and nvcc_use.use_of_nvcc(scene, other, why, environ, self.arguments)
             if not second or second.problem or second.tools["nvcc"] != use.tools["nvcc"]:
                 text = f"{self.override} does not name the nvcc under {root}"
                 faults.append(Fault("mixed-toolkit", text, self.override))
@@ -69,20 +69,20 @@ class CudaHomeRole(Role):
         return use._replace(faults=tuple(filter(None, faults)))
 
     def objection(self, toolkit: Toolkit) -> Fault | None:
-        host = nvcc.host_setup(self.scene, toolkit, self.scene.machine.environ, self.arguments)
-        objection = nvcc.toolkit_objection(self.scene, toolkit)
+        host = nvcc_use.host_setup(self.scene, toolkit, self.scene.machine.environ, self.arguments)
+        objection = nvcc_use.toolkit_objection(self.scene, toolkit)
         return objection or self._release_fault(toolkit) or host.objection()
 
     def steer(self, toolkit: Toolkit, environ: Environ) -> list[Edit]:
         scene, root = self.scene, self.scene.roots.root(toolkit)
-        edits = [Edit("CUDA_HOME", root), *nvcc.replace_inherited(scene, self.override, root)]
-        edits += nvcc.driver_stub_edits(scene, root)
+        edits = [Edit("CUDA_HOME", root), *nvcc_use.replace_inherited(scene, self.override, root)]
+        edits += nvcc_use.driver_stub_edits(scene, root)
         if "CUDA_PATH" in environ:
             edits.append(Edit("CUDA_PATH", root))
-        return edits + nvcc.host_setup(scene, toolkit, environ, self.arguments).edits()
+        return edits + nvcc_use.host_setup(scene, toolkit, environ, self.arguments).edits()
 
     def remedy(self, release: Version | None) -> Remedy | None:
-        return None if release else nvcc.nvcc_remedy(self, self.cuda)
+        return None if release else nvcc_use.nvcc_remedy(self, self.cuda)
 
     def _release_fault(self, toolkit: Toolkit) -> Fault | None:
         compiler = toolkit.working("nvcc")

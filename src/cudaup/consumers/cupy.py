@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from cudaup.consumers.nvcc import nvcc_in, replace_inherited
+from cudaup.consumers.nvcc_use import nvcc_in, replace_inherited
 from cudaup.consumers.pathfinder import PathfinderRole, find
 from cudaup.consumers.role import NOT_FOUND, Role, Scene, Use, built_for_newer_driver
 from cudaup.model.catalog import with_known_archs

@@ -39,5 +39,5 @@ class FlashInfer(CudaHomeRole):
 
     def arch_lists(self) -> dict[str, str]:
         archs = self.scene.target.archs
-        specific = (a._replace(suffix=a.suffix or "a" * (a.number >= 90)) for a in archs)
+        specific = (a._replace(suffix=a.suffix or ("a" if a.number >= 90 else "")) for a in archs)
         return {"FLASHINFER_CUDA_ARCH_LIST": " ".join(arch.dotted for arch in specific)}

@@ -65,7 +65,7 @@ class Numba(PathfinderRole):
     def _libdevice_roots(self, environ: Environ) -> Iterator[tuple[str, str]]:
         inventory, machine = self.scene.inventory, self.scene.machine
         if "conda-meta" in inventory.listings(prefix := inventory.python.prefix or ""):
-            yield prefix + f"{os.sep}Library" * machine.windows, "the conda environment"
+            yield prefix + (f"{os.sep}Library" if machine.windows else ""), "the conda environment"
         for package, folder in (("nvidia_cuda_nvcc_cu12", "cuda_nvcc"), ("nvidia_nvvm", "cu13")):
             if site := inventory.site_of(package):
                 yield os.path.join(site, "nvidia", folder), WHEEL

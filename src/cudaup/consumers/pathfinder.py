@@ -89,7 +89,11 @@ def _libraries(scene: Scene, name: str, environ: Environ) -> Iterator[tuple[str,
 
 def _conda(scene: Scene, environ: Environ) -> list[tuple[str, str]]:
     prefix = environ.get("CONDA_PREFIX")
-    return [(prefix + f"{os.sep}Library" * scene.machine.windows, "CONDA_PREFIX")] if prefix else []
+    return (
+        [(prefix + (f"{os.sep}Library" if scene.machine.windows else ""), "CONDA_PREFIX")]
+        if prefix
+        else []
+    )
 
 
 def _named(environ: Environ) -> list[tuple[str, str]]:
@@ -158,7 +162,7 @@ class PathfinderRole(Role):
                 f"conda install -c conda-forge cuda-version={release.series} cuda-nvcc cuda-nvrtc"
             )
         else:
-            extras = _EXTRAS[self.lead] + ",nvrtc,nvjitlink" * (self.lead == "libnvvm")
+            extras = _EXTRAS[self.lead] + (",nvrtc,nvjitlink" if self.lead == "libnvvm" else "")
             command = f"pip install 'cuda-toolkit[{extras}]=={release.series}.*'"
         return Remedy("align its packages", command)
 

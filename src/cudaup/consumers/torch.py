@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from types import ModuleType
 
-from cudaup.consumers import nvcc, triton
+from cudaup.consumers import nvcc_use, triton
 from cudaup.consumers.cuda_home import CudaHomeRole
 from cudaup.consumers.role import Role, Scene, Use, built_for_newer_driver, was_called
 from cudaup.inventory.files import assigned_text, read_start
@@ -168,8 +168,10 @@ class CppExtension(CudaHomeRole):
         edits = super().steer(toolkit, environ)
         # Inductor's CUTLASS backend reads CUDACXX, but so does CMake: a planned value stays.
         inherited = environ.get("CUDACXX") == self.scene.machine.environ.get("CUDACXX")
-        if inherited and not nvcc.cudacxx_is_clang(self.scene):
-            edits += nvcc.replace_inherited(self.scene, "CUDACXX", self.scene.roots.root(toolkit))
+        if inherited and not nvcc_use.cudacxx_is_clang(self.scene):
+            edits += nvcc_use.replace_inherited(
+                self.scene, "CUDACXX", self.scene.roots.root(toolkit)
+            )
         return edits
 
     def review(self, environ: Environ) -> Iterator[Fault]:

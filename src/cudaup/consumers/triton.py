@@ -174,13 +174,15 @@ class Triton(PtxasRole):
         why = self.predict(environ).why
         for name in (name for name in (PTXAS, _BLACKWELL, _HYPHENATED) if name in environ):
             if name not in read:
-                where = f" for {listed(self.scene.target.archs)}" * bool(self.scene.target.archs)
+                where = f" for {listed(self.scene.target.archs)}" if self.scene.target.archs else ""
                 text = f"it does not read {name}{where}, but {' and '.join(read)}"
             elif name == self.variable and why != name:
                 text = f"it passes over {name}={environ[name]!r}, which is not a working ptxas"
             else:
                 continue
-            yield Fault("override-ignored", text, name, command=f"unset {name}" * ("-" not in name))
+            yield Fault(
+                "override-ignored", text, name, command=f"unset {name}" if "-" not in name else ""
+            )
         compilers = [environ["CC"]] if environ.get("CC") else ["gcc", "clang", "cl"]
         if not any(
             self.scene.machine.which(name.split()[0], environ) for name in compilers if name.strip()

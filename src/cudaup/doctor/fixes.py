@@ -107,7 +107,7 @@ class Fixer:
             **(more or {}),
         }
         flags = "".join(f" {flag} {quoted(value)}" for flag, value in options.items() if value)
-        return flags + " --exact" * (exact or choice.exact)
+        return flags + (" --exact" if exact or choice.exact else "")
 
     def _get_compiler(self) -> str:
         machine = self._machine

@@ -49,7 +49,7 @@ def _mixes(scene: Scene, toolkit: Toolkit) -> Iterator[Observation]:
         built_with, series = torch.built_with(scene), toolkit.version.series
         series = built_with.series if built_with and built_with[0] == series[0] else series
         extras = ["nvcc", "nvvm", "crt", "cudart", "cccl"]
-        extras += ["tileiras"] * ("tileiras" in parts and series >= (13, 1))
+        extras += ["tileiras"] if "tileiras" in parts and series >= (13, 1) else []
         command = ""
         if toolkit.origin == "wheel":
             command = pip_command(scene, toolkit, extras, series)

@@ -10,7 +10,7 @@ from cudaup.consumers.clang import Clang
 from cudaup.consumers.cuda_home import CudaHomeRole
 from cudaup.consumers.cutile import CuTile
 from cudaup.consumers.jax import SecondAssembly
-from cudaup.consumers.nvcc import nvcc_in
+from cudaup.consumers.nvcc_use import nvcc_in
 from cudaup.consumers.role import Role, Use
 from cudaup.inventory.files import read_bytes
 from cudaup.inventory.process import ProbeError, Runner

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from cudaup.explain.releases import first_release, last_release, release_with_ptx
-from cudaup.explain.sign import Facts, Sighting
+from cudaup.explain.sign import Facts, Sighting, gpu_in, version_in
 from cudaup.model.version import Version
 
 
@@ -100,12 +100,8 @@ def _cuda(version: Version | None, qualifier: str = "") -> str | None:
     return f"CUDA {version}{qualifier}" if version else None
 
 
-def _fact(facts: Facts, name: str) -> Version | None:
-    return facts[name].found if name in facts else None
-
-
 def _toolkit(seen: Sighting, facts: Facts) -> Version | None:
-    return (seen.found if seen.sign.unit == "CUDA" else None) or _fact(facts, "nvcc")
+    return (seen.found if seen.sign.unit == "CUDA" else None) or version_in(facts, "nvcc")
 
 
 def _with_nvcc(version: Version) -> str:
@@ -122,7 +118,7 @@ def _extra(extra: str, seen: Sighting, facts: Facts) -> str:
     named = re.search(
         r"(?:nvrtc|builtins|nvjitlink)(?:\.so\.|64_|_)(1[1-9])", seen.evidence.lower()
     )
-    release = _fact(facts, "nvcc") or _fact(facts, "torch")
+    release = version_in(facts, "nvcc") or version_in(facts, "torch")
     if named and not (release and release[0] == int(named[1])):
         release = Version.parse(named[1])
     if release and release >= (11,) and (len(release) == 1 or release >= (11, 8)):
@@ -131,10 +127,10 @@ def _extra(extra: str, seen: Sighting, facts: Facts) -> str:
 
 
 def _arch_too_new(seen: Sighting, facts: Facts) -> Advice:
-    arch = seen.arch or (facts["gpu"].arch if "gpu" in facts else None)
+    arch = seen.arch or gpu_in(facts)
     if not arch:
         return Advice("the compiler is older than the GPU that it must compile for", _RUN)
-    first, found = first_release(arch), _fact(facts, "nvcc")
+    first, found = first_release(arch), version_in(facts, "nvcc")
     # Triton and XLA bring their own ptxas, so nvcc's version counts only if it explains this.
     found = seen.found or (found if found and first and found < first else None)
     return Advice(
@@ -171,7 +167,7 @@ def _ptx_newer_than_ptxas(seen: Sighting, facts: Facts) -> Advice:
 
 def _code_newer_than_driver(seen: Sighting, facts: Facts) -> Advice:
     level = release_with_ptx(seen.found) if seen.found and seen.sign.unit == "PTX" else seen.found
-    driver = level or _fact(facts, "driver")
+    driver = level or version_in(facts, "driver")
     choice = f"--toolkit '<={driver.series}' " if driver and driver >= (11, 8) else ""
     return Advice(
         "the code was built with a newer CUDA than the driver can load",
@@ -184,7 +180,7 @@ def _code_newer_than_driver(seen: Sighting, facts: Facts) -> Advice:
 def _nvjitlink_too_old(seen: Sighting, facts: Facts) -> Advice:
     symbol = re.search(r"nvJitLink[A-Za-z]{1,30}_([0-9]{2})_([0-9])", seen.evidence)
     needed = Version(map(int, symbol.groups())) if symbol else None
-    release = needed or _fact(facts, "torch")
+    release = needed or version_in(facts, "torch")
     wheel = "nvidia-nvjitlink" if release and release >= (13,) else "nvidia-nvjitlink-cu12"
     upgrade = f"pip install '{wheel}>={needed}'" if needed else f"pip install --upgrade {wheel}"
     return Advice(
@@ -219,7 +215,7 @@ def _loading(part: str, seen: Sighting, facts: Facts) -> str:
 
 
 def _torch_nvcc_mismatch(seen: Sighting, facts: Facts) -> Advice:
-    needed = seen.needed or _fact(facts, "torch")
+    needed = seen.needed or version_in(facts, "torch")
     return Advice(
         "nvcc is not from the CUDA release that PyTorch was built with",
         f"{_with_nvcc(needed) if needed else 'cudaup run --install --for torch -- CMD'}\n"
@@ -234,7 +230,7 @@ def _host_compiler_too_new(seen: Sighting, facts: Facts) -> Advice:
     fix = f"{_RUN}  # picks an older host compiler that is installed, or a newer toolkit"
     if seen.sign.unit != "gcc" or not seen.needed:
         return Advice(message, fix)
-    found = _fact(facts, "gcc")
+    found = version_in(facts, "gcc")
     fix = f"sudo apt-get install g++-{seen.needed}\ncudaup run -- CMD  # gives it to nvcc alone"
     return Advice(message, fix, f"gcc {found}" if found else None, f"gcc {seen.needed} or earlier")
 

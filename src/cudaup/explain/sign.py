@@ -34,6 +34,14 @@ Facts = Mapping[str, Sighting]
 Odds = Mapping[str, float]  # a confidence for each code
 
 
+def version_in(facts: Facts, name: str) -> Version | None:
+    return facts[name].found if name in facts else None
+
+
+def gpu_in(facts: Facts) -> Arch | None:
+    return facts["gpu"].arch if "gpu" in facts else None
+
+
 @dataclass(frozen=True, eq=False)
 class Sign:
     """A family of messages with one meaning: some causes, or a fact that helps to judge others."""

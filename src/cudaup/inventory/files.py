@@ -85,7 +85,9 @@ def stamp_of(status: os.stat_result) -> str:
 
 
 def unreadable(error: OSError) -> str:
-    cure = "; its owner can mend that with chmod -R a+rX" * isinstance(error, PermissionError)
+    cure = (
+        "; its owner can mend that with chmod -R a+rX" if isinstance(error, PermissionError) else ""
+    )
     return f"cannot be read ({error.strerror}){cure}"
 
 

@@ -1,4 +1,4 @@
-"""Running a program that may hang, crash or flood its output. Imported only on a cache miss."""
+"""Running a tool that may hang, crash or flood its output. Imported only on a cache miss."""
 
 import contextlib
 import os
@@ -49,15 +49,7 @@ class Runner:
         if self._stopped:
             raise ProbeError("was interrupted")
         try:
-            process = subprocess.Popen(
-                command,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                env=dict(self._environ),
-                cwd=self._cwd,
-                start_new_session=True,
-            )
+            process = start_tool(command, self._environ, self._cwd)
         except PermissionError:
             raise ProbeError(NOT_EXECUTABLE) from None
         except OSError as error:
@@ -93,6 +85,21 @@ class Runner:
         if reader.is_alive():
             raise ProbeError(f"{TIMED_OUT} after {self._timeout:g} s")
         return output[0].decode(errors="replace")
+
+
+def start_tool(
+    command: Sequence[str], environ: Environ, cwd: str | None = None, own_group: bool = True
+) -> "subprocess.Popen[bytes]":
+    """With no input, and all output in one pipe. In its own group, its children die with it."""
+    return subprocess.Popen(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        env={name: value for name, value in environ.items() if name},
+        cwd=cwd,
+        start_new_session=own_group,
+    )
 
 
 def excerpt(text: str) -> str:

@@ -3,11 +3,11 @@
 import locale
 import os
 import re
-import subprocess
 from contextlib import suppress
 
 from cudaup.errors import BuildError, HostCompilerMissingError
 from cudaup.inventory.machine import resolved
+from cudaup.inventory.process import start_tool
 from cudaup.inventory.stopping import end_process, stops_in_order
 from cudaup.model.shell import as_typed
 from cudaup.nvcc.compiler import Compiler
@@ -53,15 +53,7 @@ def attempt(step: Step, job: Job, compiler: Compiler, work: str) -> str:
 def _run(command: list[str], job: Job, compiler: Compiler) -> tuple[int | None, str]:
     own_group = stops_in_order()  # so that nvcc's tools can be ended with it
     try:
-        process = subprocess.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            env={name: value for name, value in compiler.machine.environ.items() if name},
-            cwd=job.folder,
-            start_new_session=own_group,
-        )
+        process = start_tool(command, compiler.machine.environ, job.folder, own_group)
     except OSError as error:
         return None, f"{command[0]}: {error.strerror}"
     with process:

@@ -106,7 +106,7 @@ def _entry(task: Task, workers: Workers, judged: str) -> dict[str, Any]:
         }
         plain, exact = counts.pop(PLAIN, 0), counts.pop(EXACT, None)
         switched[compiler] = counts
-        found = {PLAIN: [causes.UNKNOWN] * bool(plain), EXACT: []}
+        found = {PLAIN: [causes.UNKNOWN] if plain else [], EXACT: []}
         if exact is not None:
             found[PLAIN] = causes.causes_without_exact(plain, exact, counts)
             found[EXACT] = causes.causes_with_exact(exact, counts)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from cudaup.consumers import CONSUMERS, nvcc, roles_of
+from cudaup.consumers import CONSUMERS, nvcc_use, roles_of
 from cudaup.consumers.role import Role, Scene, Use, same_series
 from cudaup.light_typing import NamedTuple
 from cudaup.model.choice import PINNED, PINNED_VARIABLE
@@ -114,7 +114,7 @@ def _groundwork(scene: Scene, candidates: Candidates, parties: list[Party]) -> D
         try:
             foremost = (scene.first_on_path(_programs(scene, main, whole=bool(spec))),)
             if spec and main.working("nvcc") and not compiler.bystander:
-                edits += nvcc.root_edits(scene, main)
+                edits += nvcc_use.root_edits(scene, main)
         except OverlayError as error:
             if spec:
                 raise OverlayError(f"the named toolkit, {main}, {error}") from None

@@ -1,7 +1,7 @@
 """Putting into words what a plan could not do. Imported only when there is something to say."""
 
 from cudaup.consumers.needs import parts_for
-from cudaup.consumers.nvcc import nvcc_remedy
+from cudaup.consumers.nvcc_use import nvcc_remedy
 from cudaup.consumers.role import Role, Scene, Use, absence
 from cudaup.inventory.extras import can_use_conda, how_to_get_conda
 from cudaup.inventory.missing import why_missing

@@ -10,7 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from cudaup.errors import RefusedError
 from cudaup.inventory.machine import Machine
-from cudaup.inventory.process import kill_group
+from cudaup.inventory.process import kill_group, start_tool
 from cudaup.ptx.outcome import INPUT
 
 # The exit status, or None after a time-out, and the output.
@@ -69,14 +69,7 @@ class Workers:
     def _assemble(self, command: Sequence[str], source: str, output: str | None) -> Ending:
         output = output or os.path.join(self.scratch, f"{threading.get_ident()}.cubin")
         try:
-            process = subprocess.Popen(
-                [*command, source, "-o", output],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                env=self._environ,
-                start_new_session=True,  # so that a wrapper's children can be killed with it
-            )
+            process = start_tool([*command, source, "-o", output], self._environ)
         except OSError as error:
             return 126, f"{command[0]}: {error.strerror}"
         late = threading.Event()

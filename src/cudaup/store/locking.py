@@ -54,7 +54,7 @@ def update_lock(machine: Machine, pin: Pin, upgrade: bool, report: Report | None
     if not pin.minimal and "nvcc" not in own.parts:
         cure = f"{how_to_get_conda(machine)} && cudaup lock --upgrade"
         could = own.release >= (12,) and not supply.has_conda
-        supply.job.say("this lock has no nvcc" + f"; for one, run: {cure}" * could)
+        supply.job.say("this lock has no nvcc" + (f"; for one, run: {cure}" if could else ""))
     return lock
 
 

@@ -3,7 +3,7 @@
 import re
 
 from cudaup.explain.releases import first_release, last_release
-from cudaup.explain.sign import Facts, Odds, Sighting, Sign, Strength
+from cudaup.explain.sign import Facts, Odds, Sighting, Sign, Strength, gpu_in, version_in
 from cudaup.model.arch import Arch
 from cudaup.model.catalog import is_known
 
@@ -21,12 +21,12 @@ _UPGRADE_TRITON = "pip install --upgrade triton  # or the PyTorch that brings it
 
 def _rejected(seen: Sighting, facts: Facts) -> Odds:
     """Is the architecture too new for the tool, or too old?"""
-    arch = seen.arch or (facts["gpu"].arch if "gpu" in facts else None)
+    arch = seen.arch or gpu_in(facts)
     if not arch:
         return {"arch-too-new": 0.7, "arch-dropped": 0.35}
     if not (is_known(Arch(arch.number)) or last_release(arch) or 100 < arch.number < 160):
         return {}  # no such GPU: a typing mistake
-    toolkit = seen.found or (facts["nvcc"].found if "nvcc" in facts else None)
+    toolkit = seen.found or version_in(facts, "nvcc")
     first, last = first_release(arch), last_release(arch)
     if toolkit and first and toolkit < first:
         return {"arch-too-new": 0.95}
@@ -71,7 +71,7 @@ def _ptxas_said_nothing(seen: Sighting, facts: Facts) -> Odds:
 
 def _not_in_the_build(seen: Sighting, facts: Facts) -> Odds:
     """A binary lacks code for the GPU. Only an old or a new GPU points at the release."""
-    arch = facts["gpu"].arch if "gpu" in facts else None
+    arch = gpu_in(facts)
     if arch and "is not compatible" in facts["gpu"].evidence:  # PyTorch has said so
         return _rejected(seen, facts)
     if not arch:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from cudaup.explain.sign import Facts, Odds, Sighting, Sign, Strength
+from cudaup.explain.sign import Facts, Odds, Sighting, Sign, Strength, version_in
 
 # Headers with no templates, so that a program's own mistake is not reported inside them.
 _PLAIN_CUDA_HEADERS = (
@@ -33,7 +33,7 @@ _RESHAPED = (
 
 
 def _too_old_unless_recent(seen: Sighting, facts: Facts) -> Odds:
-    found = facts["nvcc"].found if "nvcc" in facts else None
+    found = version_in(facts, "nvcc")
     return {} if found and found >= (12, 8) else {"toolkit-too-old": 0.55, "mixed-headers": 0.3}
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from cudaup.explain.sign import Facts, Odds, Sighting, Sign, Strength
+from cudaup.explain.sign import Facts, Odds, Sighting, Sign, Strength, version_in
 
 CACHES = r"torch_extensions|cached_ops|\.triton.cache|torchinductor_|\.tilelang|deep_gemm.cache"
 _DLLS = "<cudart|cublas|cublasLt|cufft|curand|cusparse|cusolver>"
@@ -27,7 +27,7 @@ def _of_another_major(seen: Sighting, facts: Facts) -> Odds:
     wanted = re.search(r"(?:cudart|cublas|cublaslt)(?:\.so\.|64_)(1\d)", seen.evidence.lower())
     if not wanted:
         return {}
-    torch, nvcc = (facts[name].found if name in facts else None for name in ("torch", "nvcc"))
+    torch, nvcc = (version_in(facts, name) for name in ("torch", "nvcc"))
     if torch and torch[0] != int(wanted[1]):
         return {"torch-nvcc-mismatch": 0.65, "toolkit-not-found": 0.5}
     if nvcc and nvcc[0] != int(wanted[1]):

@@ -2,7 +2,7 @@
 
 import re
 
-from cudaup.explain.sign import Facts, Odds, Sighting, Sign, Strength
+from cudaup.explain.sign import Facts, Odds, Sighting, Sign, Strength, version_in
 from cudaup.explain.signs.libraries import CACHES
 
 _CUDA_HEADERS = (
@@ -38,7 +38,7 @@ def _image_refused(seen: Sighting, facts: Facts) -> Odds:
 
 
 def _not_the_toolkits_nvcc(seen: Sighting, facts: Facts) -> Odds:
-    other = seen.needed or (facts["libraries"].found if "libraries" in facts else None)
+    other = seen.needed or version_in(facts, "libraries")
     differ = other and seen.found and other.series != seen.found.series
     return {"mixed-toolkit": 0.75} if differ else {}
 

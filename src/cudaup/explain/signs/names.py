@@ -5,7 +5,7 @@ The names that every release has only ever lack an #include or a -l. Any other t
 
 import re
 
-from cudaup.explain.sign import Facts, Odds, Sighting, Sign, Strength
+from cudaup.explain.sign import Facts, Odds, Sighting, Sign, Strength, version_in
 
 # NVIDIA's names are a prefix and a subject. A project's, such as cudaCheck, have other subjects.
 _SUBJECTS = (
@@ -90,7 +90,7 @@ def _not_declared(seen: Sighting, facts: Facts) -> Odds:
         return {"toolkit-too-new": 0.65, "mixed-headers": 0.25}
     if any(re.match(names, name) for names in _ADDED.values()):
         return {}  # `_added_later` knows more
-    found = facts["nvcc"].found if "nvcc" in facts else None
+    found = version_in(facts, "nvcc")
     if name.startswith(("cudaGrid", "cudaTrigger")) and not (found and found < (12,)):
         return {}  # device functions, which NVRTC and old targets lack in every release
     if found and found >= (13,):
@@ -100,7 +100,7 @@ def _not_declared(seen: Sighting, facts: Facts) -> Odds:
 
 def _added_later(seen: Sighting, facts: Facts) -> Odds:
     """With a toolkit that has the name, the source only lacks an #include."""
-    found = facts["nvcc"].found if "nvcc" in facts else None
+    found = version_in(facts, "nvcc")
     if found and seen.needed and found >= seen.needed:
         return {}
     return {"toolkit-too-old": 0.7, "mixed-headers": 0.3}
