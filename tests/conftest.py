@@ -1,6 +1,14 @@
+import gc
+import os
+import sys
+from pathlib import Path
+
 import pytest
 from support.index import build_index
 from support.machine import FakeMachine
+from support.speed import RememberingRunner, import_as_it_is, memory_folder
+
+FAKE = Path(__file__).parent / "fake"
 
 
 def pytest_addoption(parser):
@@ -14,6 +22,33 @@ def pytest_addoption(parser):
     )
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config):
+    # Only for the fake tier alone, since the others put whole toolkits there.
+    here = config.invocation_params.dir
+    paths = [(here / each.partition("::")[0]).resolve() for each in config.args]
+    only_fake = all(path.is_relative_to(FAKE.resolve()) for path in paths)
+    if only_fake and "TMPDIR" not in os.environ and (folder := memory_folder()):
+        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", folder)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    with pytest.MonkeyPatch.context() as patch:
+        # Keep the rewritten tests even under PYTHONDONTWRITEBYTECODE, as spawned Pythons keep src.
+        patch.setattr(sys, "dont_write_bytecode", False)
+        collected = yield
+    # Spares the garbage collector its many walks through all modules and tests.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    return collected
+
+
+def pytest_pycollect_makemodule(module_path):
+    if module_path == FAKE / "test_properties.py":
+        import_as_it_is("hypothesis")
+
+
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--large"):
         config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("large")])
@@ -21,6 +56,16 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if (tier := item.path.parent.name) in ("real", "gpu"):
             item.add_marker(tier)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _fake_tier(request, tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        if request.path.parent == FAKE:
+            # Outside this project, whose pyproject.toml each machine would parse for a pin.
+            patch.chdir(tmp_path_factory.mktemp("cwd"))
+            patch.setattr("cudaup.inventory.probes.Runner", RememberingRunner)
+        yield
 
 
 @pytest.fixture

@@ -2,10 +2,14 @@
 
 import errno
 import os
+import sys
 import time
 
 import pytest
 from support.machine import link, script, write
+
+from cudaup.inventory import probes
+from cudaup.inventory.process import Runner
 
 
 def ptxas_problem(machine):
@@ -226,6 +230,17 @@ def test_no_home_at_all(machine, monkeypatch):
     result = machine.cli("install", "12.9")
     assert result.returncode == 3
     assert "set CUDAUP_HOME" in result.stderr
+
+
+def test_the_replayed_python_answers_as_the_real_one(machine, monkeypatch):
+    def answers():
+        environs = [{"HOME": str(machine.root / "a")}, {"HOME": str(machine.root / "b")}, {}, {}]
+        return [probes.answer_all([("python", sys.executable)], each) for each in environs]
+
+    replayed = answers()
+    monkeypatch.setattr(probes, "Runner", Runner)
+    assert replayed == answers()
+    assert replayed[0][0]["prefix"] == sys.prefix
 
 
 def test_a_broken_python(machine):
