@@ -21,7 +21,7 @@ class Group(NamedTuple):
 def reports_in(name: str, content: bytes) -> Iterator[tuple[str, Facts]]:
     """A label and the facts of each report. A file may hold several, as srun's output does."""
     if len(content) > SIZE_LIMIT:
-        raise BadInputError(f"{name} is larger than {SIZE_LIMIT >> 20} MB, which no report is")
+        raise BadInputError(f"{name} is larger than {SIZE_LIMIT >> 20} MiB, which no report is")
     advice = "Make reports with `cudaup doctor --json` or `cudaup run --report FILE`."
     try:
         text, reports, position = content.decode(json.detect_encoding(content)), [], 0

@@ -57,7 +57,7 @@ def read_lock(pin: Pin) -> Lock | None:
     try:
         content = read_bytes(path, SIZE_LIMIT + 1)
         if not 0 < len(content) <= SIZE_LIMIT:
-            raise ValueError(f"it is empty, or larger than {SIZE_LIMIT >> 20} MB")
+            raise ValueError(f"it is empty, or larger than {SIZE_LIMIT >> 20} MiB")
         data = json.loads(content)
         if data["format"] > FORMAT:
             raise RefusedError(

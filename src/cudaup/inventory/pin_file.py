@@ -42,7 +42,7 @@ def read_text(path: str) -> tuple[str, str]:
     with open(path, "rb") as file:
         content = file.read(SIZE_LIMIT + 1)
     if len(content) > SIZE_LIMIT:
-        raise BadInputError(f"it is larger than {SIZE_LIMIT >> 20} MB")
+        raise BadInputError(f"it is larger than {SIZE_LIMIT >> 20} MiB")
     marks = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
     encoding = marks.get(content[:2], "utf-8")
     try:
