@@ -14,7 +14,9 @@ def start() -> int:
 
     from cudaup.cli.main import main
 
-    return main()
+    status = main()
+    gc.freeze()  # or Python collects at exit all the same
+    return status
 
 
 if __name__ == "__main__":

@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 from cudaup.doctor.report import Report
 from cudaup.errors import CudaupWarning, RefusedError
 from cudaup.inventory.inventory import Inventory
-from cudaup.inventory.machine import Machine, set_variables
 from cudaup.inventory.pin import choice_in_project
 from cudaup.inventory.probe_cache import ProbeCache
 from cudaup.inventory.python_env import inspect_python, running_python
@@ -19,6 +18,7 @@ from cudaup.plan.planner import Planner
 from cudaup.plan.ranking import newest_first
 from cudaup.plan.result import Plan
 from cudaup.planning import planner_for
+from cudaup.system.machine import Machine, set_variables
 
 
 def toolkits(

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 
 from cudaup import trace
 from cudaup.errors import RefusedError
-from cudaup.inventory.machine import Machine
 from cudaup.inventory.python_env import PythonEnv
 from cudaup.model.choice import Choice
 from cudaup.model.request import Request
 from cudaup.model.spec import Spec, parse_spec
 from cudaup.model.toolkit import Toolkit
 from cudaup.plan.planner import Planner
+from cudaup.system.machine import Machine
 
 
 def planner_for(

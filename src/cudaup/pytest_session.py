@@ -19,7 +19,6 @@ from cudaup.errors import (
     NvccMissingError,
     headline,
 )
-from cudaup.inventory.machine import Machine, set_variables
 from cudaup.model.choice import StrPath, Words
 from cudaup.model.spec_lists import each_spec
 from cudaup.model.toolkit import Toolkit
@@ -28,6 +27,7 @@ from cudaup.nvcc.compiler import Compiler, compiler_on_path
 from cudaup.nvcc.job import StrPaths, job_from
 from cudaup.plan.applied import undone
 from cudaup.pytest_marks import why_skipped
+from cudaup.system.machine import Machine, set_variables
 
 _MISSING = (NvccMissingError, HostCompilerMissingError)
 _CURRENT_TEST = "PYTEST_CURRENT_TEST"

@@ -13,13 +13,13 @@ from support.ptx import BUILDS, interrupt, lone_ptxas, ptx, report, sample, stat
 
 from cudaup.cli.columns import Screen
 from cudaup.cli.main import main
-from cudaup.inventory.machine import Machine
 from cudaup.model.spec import parse_spec
 from cudaup.model.version import Version
 from cudaup.ptx import source
 from cudaup.ptx.cache import ResultCache
 from cudaup.ptx.offers import offers
 from cudaup.ptx.outcome import is_repeatable, judge, resources_in
+from cudaup.system.machine import Machine
 
 
 @pytest.fixture

@@ -5,10 +5,10 @@ import pytest
 from support.machine import CUDAUP, findings, uses, write
 
 import cudaup
-from cudaup.inventory.machine import Machine
 from cudaup.model.choice import parse_choice
 from cudaup.plan.exact import STARTUP
 from cudaup.plan.planner import Planner
+from cudaup.system.machine import Machine
 
 LIBDEVICE, TAG = "TRITON_LIBDEVICE_PATH", "TORCH_COMPILE_CACHE_KEY_TAG"
 FILE = "nvvm/libdevice/libdevice.10.bc"

@@ -9,7 +9,7 @@ import pytest
 from support.machine import link, script, write
 
 from cudaup.inventory import probes
-from cudaup.inventory.process import Runner
+from cudaup.system.process import Runner
 
 
 def ptxas_problem(machine):

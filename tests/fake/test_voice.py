@@ -2,7 +2,10 @@
 
 import errno
 import os
+import signal
 import sys
+import threading
+import time
 
 import pytest
 from support.machine import script, uses, write
@@ -12,6 +15,7 @@ from cudaup.cli import columns, terminal
 from cudaup.cli.main import whole_parser
 from cudaup.cli.wrapping import wrapped
 from cudaup.inventory.python_env import interpreter_flags
+from cudaup.system.threads import in_parallel
 
 
 @pytest.fixture
@@ -218,3 +222,17 @@ def test_in_a_pipe_a_toolkit_and_its_root_share_a_line(machine):
     root = machine.toolkit("12.4.131", "a" * 100)
     machine.search(root)
     assert machine.cli("list").stdout.splitlines()[1].split()[::4] == ["12.4.131", str(root)]
+
+
+def test_ctrl_c_is_heard_whichever_thread_the_system_gives_it_to():
+    stopped = threading.Event()
+
+    def work(_):
+        time.sleep(0.05)  # until the main thread waits
+        signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+        endings.append(stopped.wait(20))
+
+    endings = []
+    with pytest.raises(KeyboardInterrupt):
+        in_parallel(work, [1, 2], 1, stopped.set)
+    assert endings == [True]

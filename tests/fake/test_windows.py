@@ -14,10 +14,10 @@ from support.windows import WHEELS, FakeWindows, used
 import cudaup
 from cudaup.cli.formats import FORMATS
 from cudaup.errors import InstallError, RefusedError
-from cudaup.inventory import windows_commands
-from cudaup.inventory.machine import Machine
-from cudaup.inventory.process import ProbeError, Runner
 from cudaup.store import shelf
+from cudaup.system import windows_commands
+from cudaup.system.machine import Machine
+from cudaup.system.process import ProbeError, Runner
 
 
 @pytest.fixture

@@ -7,13 +7,13 @@ from support import toolchains
 from support.machine import write
 
 import cudaup
-from cudaup.inventory.machine import Machine
 from cudaup.model.choice import Choice
 from cudaup.parity import sides
 from cudaup.parity.functions import all_functions
 from cudaup.parity.signatures import Signature
 from cudaup.parity.static import compare_statically
 from cudaup.plan.setting import find_setting
+from cudaup.system.machine import Machine
 
 SCRIPTS = Path(cudaup.__file__).parent / "parity/scripts"
 # What an H100 showed to differ from CUDA 13.0 through libdevice alone.

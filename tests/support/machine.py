@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import cudaup
 from cudaup.cli.main import main
-from cudaup.inventory.machine import Machine
+from cudaup.system.machine import Machine
 from support import recorded
 
 CUDAUP = [sys.executable, "-m", "cudaup"]

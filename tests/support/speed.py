@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from cudaup.inventory import probes
-from cudaup.inventory.process import Runner
+from cudaup.system.process import Runner
 
 _ROOM_NEEDED = 1 << 30
 _ANY_HOME = "<home>"

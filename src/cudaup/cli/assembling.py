@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from cudaup.cli import flags
 from cudaup.cli.several import fetch_missing
 from cudaup.cli.terminal import warn
-from cudaup.inventory.machine import Machine
 from cudaup.ptx.arguments import parse_arguments
 from cudaup.ptx.matrix import DEFAULT_TIMEOUT
 from cudaup.ptx.selection import Assembler, Selector, parse_specs
+from cudaup.system.machine import Machine
 
 
 def add_assembling(parser: ArgumentParser) -> None:

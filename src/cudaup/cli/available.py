@@ -6,11 +6,11 @@ from typing import Any
 
 from cudaup.cli.columns import aligned
 from cudaup.cli.terminal import tell
-from cudaup.inventory.machine import Machine
 from cudaup.model.arch import span_of
 from cudaup.model.catalog import installable
 from cudaup.model.toolkit import Toolkit
 from cudaup.model.version import as_text
+from cudaup.system.machine import Machine
 
 
 def available_json(args: Namespace, machine: Machine, here: list[Toolkit]) -> list[dict[str, Any]]:

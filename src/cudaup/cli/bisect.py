@@ -9,8 +9,6 @@ from cudaup.cli.reports import print_report
 from cudaup.cli.several import fetch
 from cudaup.cli.terminal import warn
 from cudaup.errors import BadInputError, InstallError, RefusedError, headline
-from cudaup.inventory.machine import Machine
-from cudaup.inventory.stopping import orderly_stop
 from cudaup.model.releases import known_releases
 from cudaup.model.shell import as_typed
 from cudaup.model.spec import Spec
@@ -18,6 +16,8 @@ from cudaup.model.toolkit import Toolkit
 from cudaup.model.version import Version
 from cudaup.ptx.bisection import find_change
 from cudaup.ptx.offers import offers
+from cudaup.system.machine import Machine
+from cudaup.system.stopping import orderly_stop
 
 DESCRIPTION = (
     "Find the first release at which a command's result changes, from passing to failing or the "

@@ -8,13 +8,13 @@ from contextlib import AbstractContextManager
 from cudaup.cli import flags
 from cudaup.cli.terminal import printable, reporter, say_verbatim
 from cudaup.errors import BadInputError
-from cudaup.inventory.machine import Machine
 from cudaup.model.shell import as_typed
 from cudaup.model.version import as_text
 from cudaup.nvcc.builder import run_job
 from cudaup.nvcc.compiler import Compiler, compiler_on_path
 from cudaup.nvcc.job import Job, job_from
 from cudaup.nvcc.kinds import KINDS
+from cudaup.system.machine import Machine
 
 DESCRIPTION = (
     "Build CUDA sources with the nvcc on PATH, through a cache, and print the result's path. "
@@ -86,6 +86,6 @@ def _compiler(args: Namespace, machine: Machine, job: Job) -> Compiler:
 
 
 def _orderly_stop() -> AbstractContextManager[None]:
-    from cudaup.inventory.stopping import orderly_stop  # which a cached build need not import
+    from cudaup.system.stopping import orderly_stop  # which a cached build need not import
 
     return orderly_stop()

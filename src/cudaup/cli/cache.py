@@ -5,8 +5,8 @@ from argparse import ArgumentParser, Namespace
 from cudaup.cli import flags
 from cudaup.cli.terminal import reporter
 from cudaup.cli.uninstall import report_removed
-from cudaup.inventory.machine import Machine
 from cudaup.store.removal import clean_cache
+from cudaup.system.machine import Machine
 
 DESCRIPTION = (
     "Delete what cudaup can make again: probe answers, cached results and builds, overlays whose "

@@ -13,14 +13,14 @@ from cudaup.cli.check_text import TextReport
 from cudaup.cli.flags import add_arch, add_json
 from cudaup.cli.terminal import say
 from cudaup.errors import BadInputError
-from cudaup.inventory.machine import Machine
-from cudaup.inventory.stopping import orderly_stop
 from cudaup.model.choice import parse_choice
 from cudaup.ptx.arguments import parse_arguments
 from cudaup.ptx.inputs import STDIN, list_files, shard_of
 from cudaup.ptx.matrix import Matrix, Options, Row, Task
 from cudaup.ptx.selection import Assembler
 from cudaup.ptx.source import read_source
+from cudaup.system.machine import Machine
+from cudaup.system.stopping import orderly_stop
 
 DESCRIPTION = (
     "Assemble PTX with every ptxas release, and show which accept it. The exit status is 1 if a "

@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from cudaup.cli.reports import SCHEMA
 from cudaup.cli.terminal import printable
 from cudaup.errors import BadInputError
-from cudaup.inventory.machine import Machine, absolute
 from cudaup.light_typing import Any, Protocol
 from cudaup.model.version import as_text
 from cudaup.ptx.digest import changes_in, distinct_diagnostics, resources_by_cell
@@ -18,6 +17,7 @@ from cudaup.ptx.matrix import Cell, Row
 from cudaup.ptx.outcome import CRASH, PASS, STATUSES, TIMEOUT
 from cudaup.ptx.selection import Assembler
 from cudaup.ptx.spool import Spool
+from cudaup.system.machine import Machine, absolute
 
 
 class Tally:

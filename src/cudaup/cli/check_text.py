@@ -16,7 +16,6 @@ from cudaup.cli.columns import (
     padded,
     widths_of,
 )
-from cudaup.inventory.machine import Machine
 from cudaup.ptx.digest import (
     changes_in,
     distinct_diagnostics,
@@ -28,6 +27,7 @@ from cudaup.ptx.matrix import Row
 from cudaup.ptx.outcome import CRASH, FAIL, PASS, RESOURCES, TIMEOUT, UNSUPPORTED
 from cudaup.ptx.selection import Assembler
 from cudaup.ptx.spool import Spool
+from cudaup.system.machine import Machine
 
 _WORDS = {PASS: "pass", FAIL: "FAIL", UNSUPPORTED: "-", CRASH: "CRASH", TIMEOUT: "TIMEOUT"}
 _SIGNS = {PASS: "+", FAIL: "F", UNSUPPORTED: "-", CRASH: "C", TIMEOUT: "T"}

@@ -7,13 +7,13 @@ from cudaup.cli import flags
 from cudaup.cli.terminal import printable, reporter, tell
 from cudaup.consumers import CONSUMERS, GROUPS
 from cudaup.errors import BadInputError
-from cudaup.inventory.machine import Machine
 from cudaup.inventory.pin import choice_in_project
 from cudaup.model.choice import Choice, split_words
 from cudaup.model.parts import parse_parts
 from cudaup.plan.planner import Planner
 from cudaup.plan.result import Plan
 from cudaup.planning import planner_for
+from cudaup.system.machine import Machine
 
 
 def add_choice(parser: ArgumentParser, several: bool = False, parts: bool = False) -> None:

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 
 from cudaup.cli.terminal import printable, terminal_width
-from cudaup.inventory.machine import Machine
+from cudaup.system.machine import Machine
 
 GREEN, RED, YELLOW, CYAN, BOLD, DIM = "32", "1;31", "33", "36", "1", "2"
 

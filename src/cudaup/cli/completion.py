@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from cudaup.cli.main import whole_parser
-from cudaup.inventory.machine import Machine
+from cudaup.system.machine import Machine
 
 DESCRIPTION = "Print a script that makes a shell complete cudaup's commands and flags."
 EXAMPLES = """\

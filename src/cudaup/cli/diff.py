@@ -8,7 +8,7 @@ from cudaup.cli.reports import print_report
 from cudaup.cli.terminal import printable
 from cudaup.doctor.compare import SIZE_LIMIT, Group, grouped, reports_in
 from cudaup.errors import BadInputError
-from cudaup.inventory.machine import Machine
+from cudaup.system.machine import Machine
 
 DESCRIPTION = (
     "Compare doctor reports of many machines: group those that match, and show what differs in "

@@ -9,7 +9,7 @@ from cudaup.cli.doctor_text import as_markdown, as_text
 from cudaup.cli.terminal import tell
 from cudaup.doctor.diagnose import diagnose
 from cudaup.doctor.privacy import masked
-from cudaup.inventory.machine import Machine
+from cudaup.system.machine import Machine
 
 DESCRIPTION = (
     "Show which CUDA tools each framework would use now, what will break, and the fix. "

@@ -7,14 +7,14 @@ from cudaup.cli.lock import current_lock
 from cudaup.cli.reports import print_report
 from cudaup.cli.terminal import reporter, tell
 from cudaup.errors import BadInputError, RefusedError
-from cudaup.inventory.folders import expand_home
-from cudaup.inventory.machine import Machine
 from cudaup.inventory.pin_file import parse_platforms
 from cudaup.model.choice import split_words
 from cudaup.model.package import Selection
 from cudaup.model.request import Request
 from cudaup.model.spec import parse_release_spec
 from cudaup.store.offline import download
+from cudaup.system.folders import expand_home
+from cudaup.system.machine import Machine
 
 DESCRIPTION = (
     "Fill a folder with packages, from which `install --from` and `sync --from` work with no "

@@ -10,9 +10,9 @@ from cudaup.cli.reports import print_report
 from cudaup.cli.several import fetch_missing
 from cudaup.cli.terminal import warn
 from cudaup.errors import RefusedError
-from cudaup.inventory.machine import Machine
-from cudaup.inventory.stopping import orderly_stop
 from cudaup.ptx.trials import Trial
+from cudaup.system.machine import Machine
+from cudaup.system.stopping import orderly_stop
 
 DESCRIPTION = (
     "Run a command once per toolkit, oldest first, each time under that toolkit's plan and with "

@@ -10,11 +10,11 @@ from cudaup.cli.formats import FORMATS
 from cudaup.cli.reports import plan_json, print_report
 from cudaup.cli.terminal import tell
 from cudaup.errors import RefusedError
-from cudaup.inventory.files import read_start
-from cudaup.inventory.machine import Machine
 from cudaup.plan.applied import undone
 from cudaup.plan.result import differences
 from cudaup.plan.stand_ins import without_unsetting
+from cudaup.system.files import read_start
+from cudaup.system.machine import Machine
 
 DESCRIPTION = "Print the environment changes that `cudaup run` would make."
 EXAMPLES = """\

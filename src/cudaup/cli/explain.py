@@ -10,7 +10,7 @@ from cudaup.cli.columns import Screen
 from cudaup.cli.reports import print_report
 from cudaup.errors import BadInputError, CudaupError
 from cudaup.explain import Cause, explain
-from cudaup.inventory.machine import Machine
+from cudaup.system.machine import Machine
 
 DESCRIPTION = "Name the toolchain cause in a build or server log, with the evidence and a fix."
 EXAMPLES = """\

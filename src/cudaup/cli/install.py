@@ -6,12 +6,12 @@ from cudaup.cli import flags, store_flags
 from cudaup.cli.reports import print_report, toolkit_json
 from cudaup.cli.terminal import reporter, tell
 from cudaup.errors import BadInputError
-from cudaup.inventory.machine import Machine
 from cudaup.inventory.pin import choice_in_project
 from cudaup.model.request import Request
 from cudaup.model.spec import parse_spec
 from cudaup.model.toolkit import Toolkit
 from cudaup.store.install import install
+from cudaup.system.machine import Machine
 
 DESCRIPTION = (
     "Install CUDA releases into cudaup's store, side by side and without root, and print their "

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from cudaup.doctor.diagnose import diagnose
 from cudaup.errors import BadInputError
-from cudaup.inventory.machine import Machine
-from cudaup.inventory.writing import replace_file
 from cudaup.model.choice import Choice
+from cudaup.system.machine import Machine
+from cudaup.system.writing import replace_file
 
 _RANK_VARIABLES = ("RANK", "SLURM_PROCID", "OMPI_COMM_WORLD_RANK", "PMI_RANK")
 

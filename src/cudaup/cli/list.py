@@ -8,9 +8,7 @@ from cudaup.cli.available import available_json, print_available
 from cudaup.cli.columns import DIM, RED, Screen, aligned, one_line
 from cudaup.cli.reports import print_report, toolkit_json
 from cudaup.cli.terminal import tell
-from cudaup.inventory.files import disk_use
 from cudaup.inventory.inventory import Inventory
-from cudaup.inventory.machine import Machine
 from cudaup.inventory.probe_cache import ProbeCache
 from cudaup.inventory.python_env import inspect_python
 from cudaup.inventory.stored import entry_around, read_entry
@@ -20,6 +18,8 @@ from cudaup.model.sizes import spoken_size
 from cudaup.model.toolkit import Toolkit
 from cudaup.plan.ranking import newest_first
 from cudaup.store.removal import cache_contents
+from cudaup.system.files import disk_use
+from cudaup.system.machine import Machine
 
 DESCRIPTION = "Show every CUDA toolkit on this machine, and each place that had to be skipped."
 EXAMPLES = """\

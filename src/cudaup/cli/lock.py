@@ -7,8 +7,8 @@ from cudaup.cli.reports import print_report
 from cudaup.cli.terminal import reporter, tell
 from cudaup.errors import RefusedError
 from cudaup.inventory.lock import Lock, lock_path, read_lock
-from cudaup.inventory.machine import Machine
 from cudaup.model.pin import Pin
+from cudaup.system.machine import Machine
 
 DESCRIPTION = (
     "Record the exact packages of the project's pin, for each platform, in cudaup.lock. "

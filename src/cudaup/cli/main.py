@@ -14,8 +14,8 @@ from cudaup import __version__, trace
 from cudaup.cli.boundary import exit_status_of
 from cudaup.cli.terminal import say_verbatim
 from cudaup.errors import BadInputError
-from cudaup.inventory.machine import Machine
 from cudaup.light_typing import NoReturn
+from cudaup.system.machine import Machine
 
 # Each is a module of this package. Only the one that is asked for gets imported.
 _COMMANDS = {

@@ -9,10 +9,10 @@ from cudaup.cli.parity_static import statically
 from cudaup.cli.reports import print_report
 from cudaup.consumers import check_names
 from cudaup.errors import BadInputError
-from cudaup.inventory.machine import Machine
-from cudaup.inventory.stopping import orderly_stop
 from cudaup.parity.functions import all_functions, selected
 from cudaup.parity.signatures import signatures
+from cudaup.system.machine import Machine
+from cudaup.system.stopping import orderly_stop
 
 DESCRIPTION = (
     "Show which math functions give other bits in compiled code than in eager PyTorch. On a GPU, "

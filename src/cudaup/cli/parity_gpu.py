@@ -12,12 +12,12 @@ from cudaup.consumers import expand, torch, triton
 from cudaup.consumers.role import Scene
 from cudaup.errors import BadInputError, RefusedError
 from cudaup.inventory.gpu import query_gpus, visible
-from cudaup.inventory.machine import Machine
 from cudaup.model.choice import Choice
 from cudaup.parity import sides
 from cudaup.parity.functions import all_functions
 from cudaup.plan.planner import Planner
 from cudaup.planning import planner_for
+from cudaup.system.machine import Machine
 
 
 def has_gpu(machine: Machine) -> bool:

@@ -9,7 +9,6 @@ from cudaup.cli.terminal import reporter, tell
 from cudaup.consumers import torch
 from cudaup.consumers.role import Scene
 from cudaup.errors import RefusedError
-from cudaup.inventory.machine import Machine
 from cudaup.model.choice import Choice
 from cudaup.model.request import Request
 from cudaup.model.version import as_text
@@ -20,6 +19,7 @@ from cudaup.plan.candidates import find_candidates
 from cudaup.plan.complaints import about_missing
 from cudaup.plan.reference import find_reference
 from cudaup.plan.setting import find_setting
+from cudaup.system.machine import Machine
 
 
 def statically(

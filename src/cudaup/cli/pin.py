@@ -10,7 +10,6 @@ from cudaup.cli.reports import print_report
 from cudaup.cli.terminal import printable, tell
 from cudaup.consumers.needs import parts_for
 from cudaup.errors import BadInputError
-from cudaup.inventory.machine import Machine
 from cudaup.inventory.pin import find_pin, read_pin
 from cudaup.inventory.pin_file import checked
 from cudaup.model.choice import Choice, parse_choice, split_words
@@ -18,6 +17,7 @@ from cudaup.model.pin import Pin
 from cudaup.model.version import as_text
 from cudaup.plan.setting import find_setting
 from cudaup.store.pinning import pin_target, write_pin
+from cudaup.system.machine import Machine
 
 DESCRIPTION = (
     "Pin this project to a CUDA version, in [tool.cudaup] of its pyproject.toml, or else in "

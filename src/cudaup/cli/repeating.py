@@ -8,7 +8,6 @@ from cudaup.cli.choice import add_choice, announce, choice_from
 from cudaup.cli.columns import DIM, GREEN, RED, YELLOW, Screen, one_line, padded, widths_of
 from cudaup.cli.terminal import reporter, say, tell, warn
 from cudaup.errors import InstallError, RefusedError, headline
-from cudaup.inventory.machine import Machine
 from cudaup.inventory.stored import is_minimal
 from cudaup.light_typing import NamedTuple
 from cudaup.model.spec import Spec
@@ -17,6 +16,7 @@ from cudaup.model.version import Version, as_text
 from cudaup.ptx.replay import Replay
 from cudaup.ptx.selection import Selector, parse_specs
 from cudaup.ptx.trials import Trial, plan_for, run_trial, toolkit_id
+from cudaup.system.machine import Machine
 
 _COLOURS = {"pass": GREEN, "fail": RED, "refused": YELLOW, "skipped": DIM}
 _NEED_ONLY_PTXAS = {"lit", "triton"}

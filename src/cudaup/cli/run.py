@@ -5,8 +5,8 @@ from argparse import ArgumentParser, Namespace
 from cudaup.cli import flags
 from cudaup.cli.choice import add_choice, announce, choice_from, planner_from
 from cudaup.cli.terminal import say
-from cudaup.inventory.commands import StartError, hand_over
-from cudaup.inventory.machine import Machine
+from cudaup.system.commands import StartError, hand_over
+from cudaup.system.machine import Machine
 
 DESCRIPTION = (
     "Run a command with a CUDA toolchain that suits the GPU and each installed framework. "

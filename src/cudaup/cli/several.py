@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 
 from cudaup.cli.terminal import reporter, warn
 from cudaup.errors import InstallError, headline
-from cudaup.inventory.machine import Machine
 from cudaup.model.request import Request
 from cudaup.model.spec import Spec
 from cudaup.model.toolkit import Toolkit
 from cudaup.model.version import Version
 from cudaup.ptx.offers import offers
 from cudaup.ptx.selection import Selector
+from cudaup.system.machine import Machine
 
 
 def fetch(args: Namespace, machine: Machine, spec: Spec, minimal: bool) -> Toolkit:

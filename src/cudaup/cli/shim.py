@@ -4,9 +4,6 @@ from argparse import ArgumentParser, Namespace
 
 from cudaup.cli.assembling import add_assembling, parse_assembling, select_assemblers
 from cudaup.cli.terminal import tell, warn
-from cudaup.inventory.folders import expand_home
-from cudaup.inventory.machine import Machine
-from cudaup.inventory.stopping import orderly_stop
 from cudaup.model.shell import needs_quotes, quoted
 from cudaup.ptx.arguments import files_named_by, parse_arguments
 from cudaup.ptx.cache import open_cache
@@ -14,6 +11,9 @@ from cudaup.ptx.launcher import Settings, variables_to_carry, write_shim
 from cudaup.ptx.matrix import Matrix, Options
 from cudaup.ptx.selection import Assembler
 from cudaup.ptx.source import parse_source
+from cudaup.system.folders import expand_home
+from cudaup.system.machine import Machine
+from cudaup.system.stopping import orderly_stop
 
 DESCRIPTION = (
     "Write an executable that stands in for ptxas, and print its path. It accepts PTX if every "

@@ -7,9 +7,6 @@ from collections.abc import Sequence
 from cudaup.cli.boundary import exit_status_of
 from cudaup.cli.terminal import printable, say
 from cudaup.errors import BadInputError, RefusedError
-from cudaup.inventory.commands import shell_status
-from cudaup.inventory.machine import Machine
-from cudaup.inventory.stopping import orderly_stop
 from cudaup.model.shell import quoted
 from cudaup.ptx.arguments import Arguments, parse_arguments
 from cudaup.ptx.digest import is_older
@@ -18,6 +15,9 @@ from cudaup.ptx.matrix import Cell, Matrix, Options, Row
 from cudaup.ptx.outcome import INPUT, PASS, UNSUPPORTED
 from cudaup.ptx.selection import Assembler, Selector, parse_specs
 from cudaup.ptx.source import Source, parse_source, read_source
+from cudaup.system.commands import shell_status
+from cudaup.system.machine import Machine
+from cudaup.system.stopping import orderly_stop
 
 # How lit called ptxas until August 2025, for tests that name no architecture of their own.
 _OLD_FORM = ["-arch=sm_60", "-c", "-"]

@@ -4,11 +4,11 @@ from argparse import ArgumentParser, Namespace
 
 from cudaup.cli import flags
 from cudaup.errors import BadInputError
-from cudaup.inventory.machine import Machine
 from cudaup.inventory.pin import find_pin
 from cudaup.model.choice import split_words
 from cudaup.model.parts import PARTS, parse_parts
 from cudaup.model.pin import Pin
+from cudaup.system.machine import Machine
 
 SPEC_HELP = "13, 13.0, 13.0.2, 13.0.88 or '>=12.8,<13'"
 

@@ -6,8 +6,8 @@ from cudaup.cli import flags, store_flags
 from cudaup.cli.lock import current_lock
 from cudaup.cli.reports import print_report, toolkit_json
 from cudaup.cli.terminal import reporter
-from cudaup.inventory.machine import Machine
 from cudaup.store.install import install_exactly
+from cudaup.system.machine import Machine
 
 DESCRIPTION = (
     "Install exactly the packages in the project's cudaup.lock, and print the toolkit's root. "

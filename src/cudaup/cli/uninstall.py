@@ -6,10 +6,10 @@ from cudaup.cli import flags, store_flags
 from cudaup.cli.reports import print_report
 from cudaup.cli.terminal import reporter, tell
 from cudaup.errors import BadInputError
-from cudaup.inventory.machine import Machine
 from cudaup.model.sizes import spoken_size
 from cudaup.model.spec import parse_spec
 from cudaup.store.removal import Removed, uninstall
+from cudaup.system.machine import Machine
 
 DESCRIPTION = (
     "Remove every toolkit of cudaup's store that a SPEC admits, with its overlays. "

@@ -9,12 +9,12 @@ from cudaup.cli.reports import component_json, print_report
 from cudaup.cli.terminal import printable, say, tell
 from cudaup.consumers import COMMANDS
 from cudaup.errors import RefusedError
-from cudaup.inventory.machine import Machine
 from cudaup.model.toolkit import COMPONENTS, Component, Toolkit
 from cudaup.plan.complaints import install_advice
 from cudaup.plan.planner import Planner
 from cudaup.plan.shopping import best_release, request_for
 from cudaup.plan.verdict import about_unfit
+from cudaup.system.machine import Machine
 
 DESCRIPTION = (
     "Print the path of one component under the plan: the one that the consumers in --for use, "

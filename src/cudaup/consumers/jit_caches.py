@@ -2,7 +2,7 @@
 
 import os
 
-from cudaup.inventory.machine import Machine
+from cudaup.system.machine import Machine
 
 _FOLDERS = {
     "TRITON_CACHE_DIR": "triton",

@@ -6,13 +6,13 @@ from types import ModuleType
 
 from cudaup.consumers.memo import Watched
 from cudaup.inventory.inventory import Inventory
-from cudaup.inventory.machine import Machine
 from cudaup.light_typing import NamedTuple, Protocol
 from cudaup.model.edits import Edit, Environ
 from cudaup.model.fault import Fault, Remedy
 from cudaup.model.target import Target
 from cudaup.model.toolkit import Component, Toolkit
 from cudaup.model.version import Version
+from cudaup.system.machine import Machine
 
 # Values of `Use.why` that several consumers share, and that others test for.
 NOT_FOUND, USUAL_PLACE = "not found", "the default location"

@@ -4,8 +4,8 @@ import os
 
 from cudaup.consumers.cuda_home import CudaHomeRole
 from cudaup.consumers.role import USUAL_PLACE, Role, Scene, Use
-from cudaup.inventory.folders import home_folder
 from cudaup.model.edits import Edit, Environ
+from cudaup.system.folders import home_folder
 
 _CACHE = "TILELANG_CACHE_DIR"
 

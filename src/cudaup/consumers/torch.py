@@ -7,14 +7,14 @@ from types import ModuleType
 from cudaup.consumers import nvcc_use, triton
 from cudaup.consumers.cuda_home import CudaHomeRole
 from cudaup.consumers.role import Role, Scene, Use, built_for_newer_driver, was_called
-from cudaup.inventory.files import assigned_text, read_start
-from cudaup.inventory.folders import shared_temporary_folder, user_name
-from cudaup.inventory.machine import Machine, is_executable
 from cudaup.model.arch import Arch
 from cudaup.model.edits import Edit, Environ
 from cudaup.model.fault import Fault
 from cudaup.model.toolkit import Toolkit
 from cudaup.model.version import Version
+from cudaup.system.files import assigned_text, read_start
+from cudaup.system.folders import shared_temporary_folder, user_name
+from cudaup.system.machine import Machine, is_executable
 
 CACHE_TAG = "TORCH_COMPILE_CACHE_KEY_TAG"
 CACHE_FOLDER = "TORCHINDUCTOR_CACHE_DIR"

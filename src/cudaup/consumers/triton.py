@@ -6,13 +6,13 @@ from types import ModuleType
 
 from cudaup.consumers.ptxas_role import PtxasRole
 from cudaup.consumers.role import Limit, Role, Scene, Use, nothing, was_called
-from cudaup.inventory.files import assigned_text
 from cudaup.light_typing import NamedTuple
 from cudaup.model.arch import Arch, listed
 from cudaup.model.edits import Environ
 from cudaup.model.fault import Fault, Remedy
 from cudaup.model.toolkit import CRASHED, EXITED, NO_VERSION, Component
 from cudaup.model.version import Version
+from cudaup.system.files import assigned_text
 
 PTXAS = "TRITON_PTXAS_PATH"
 LIBDEVICE = "TRITON_LIBDEVICE_PATH"

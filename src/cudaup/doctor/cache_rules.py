@@ -8,11 +8,11 @@ from itertools import islice
 from cudaup.consumers.role import Role, Use
 from cudaup.consumers.torch import CACHE_TAG, Inductor, cache_folder, cache_tag
 from cudaup.doctor.observation import Observation
-from cudaup.inventory.files import read_start
-from cudaup.inventory.machine import absolute
 from cudaup.model.fault import Fault
 from cudaup.model.shell import export, quoted
 from cudaup.plan.choose import Party
+from cudaup.system.files import read_start
+from cudaup.system.machine import absolute
 
 _KERNELS_SAMPLED = 40
 

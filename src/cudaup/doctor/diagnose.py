@@ -1,8 +1,6 @@
 """Putting a report together."""
 
-import os
 import re
-import sys
 from collections.abc import Sequence
 
 from cudaup import __version__
@@ -14,7 +12,6 @@ from cudaup.doctor.observation import Observation, findings_from
 from cudaup.doctor.privacy import without_credentials
 from cudaup.doctor.report import Consumer, Report, Tool, Verdict
 from cudaup.inventory.driver import driver_level
-from cudaup.inventory.machine import Machine
 from cudaup.inventory.python_env import PythonEnv
 from cudaup.model.choice import Choice, parse_choice
 from cudaup.model.target import VISIBLE_GPUS
@@ -22,6 +19,7 @@ from cudaup.model.version import as_text
 from cudaup.plan.choose import Party
 from cudaup.plan.ranking import newest_first
 from cudaup.plan.setting import Setting, find_setting
+from cudaup.system.machine import Machine, host_name
 
 # Only variables that some consumer's search reads. Whole families would take in secrets.
 _RELEVANT = re.compile(
@@ -62,7 +60,7 @@ def diagnose(
         observations += observed
     return Report(
         cudaup=__version__,
-        host=os.environ.get("COMPUTERNAME", "") if sys.platform == "win32" else os.uname().nodename,
+        host=host_name(),
         platform=machine.platform,
         python=scene.inventory.python.executable,
         gpus=tuple({"name": gpu.name, "arch": str(gpu.arch)} for gpu in gpus),

@@ -6,13 +6,13 @@ from functools import cached_property
 
 from cudaup.consumers.role import Role
 from cudaup.doctor.observation import Observation
-from cudaup.inventory.machine import Machine
 from cudaup.model.choice import Choice
 from cudaup.model.fault import Remedy
 from cudaup.model.shell import quoted
 from cudaup.plan.complaints import remedy_for
 from cudaup.plan.planner import Planner
 from cudaup.plan.setting import Setting
+from cudaup.system.machine import Machine
 
 # The release files and the package manager of common distributions.
 _GET_COMPILER = {

@@ -3,8 +3,8 @@
 import os
 import re
 
-from cudaup.inventory.folders import home_folder, user_name
-from cudaup.inventory.machine import Machine
+from cudaup.system.folders import home_folder, user_name
+from cudaup.system.machine import Machine
 
 _SECRET_NAME = r"(?:token|secret|passw(?:or)?d|credential|key|auth|sig(?:nature)?)\w*"
 _CREDENTIALS = (

@@ -12,10 +12,10 @@ from cudaup.consumers.cutile import CuTile
 from cudaup.consumers.jax import SecondAssembly
 from cudaup.consumers.nvcc_use import nvcc_in
 from cudaup.consumers.role import Role, Use
-from cudaup.inventory.files import read_bytes
-from cudaup.inventory.process import ProbeError, Runner
 from cudaup.model.arch import Arch
 from cudaup.model.fault import Fault
+from cudaup.system.files import read_bytes
+from cudaup.system.process import ProbeError, Runner
 
 _CHECKS = os.path.join(os.path.dirname(__file__), "checks")
 _KERNEL = os.path.join(_CHECKS, "answer.cu")

@@ -2,17 +2,17 @@
 
 import os
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 
 from cudaup.consumers.jit_caches import caches_in
 from cudaup.doctor.observation import Observation
 from cudaup.doctor.report import Verdict
 from cudaup.doctor.trials import Trial, trial_for
-from cudaup.inventory.machine import cores, resolved
-from cudaup.inventory.process import ProbeError, Runner, timeout_from
 from cudaup.model.arch import Arch
 from cudaup.model.fault import Fault
 from cudaup.plan.choose import Party
+from cudaup.system.machine import cores, resolved
+from cudaup.system.process import ProbeError, Runner, timeout_from
+from cudaup.system.threads import in_parallel
 
 # Of a consumer with several roles, the first of these is its outcome.
 _OUTCOMES = ("failed", "ran", "compiled", "skipped")
@@ -35,12 +35,12 @@ def verify_all(
             timeout = timeout_from(environ, "CUDAUP_VERIFY_TIMEOUT", _TIMEOUT)
             run = Runner({**environ, **caches_in(os.path.join(folder, "caches"))}, timeout, folder)
             trials.append((party, Trial(party.role, party.before, folder, run, gpu)))
-        with ThreadPoolExecutor(min(4, cores())) as pool:
-            try:
-                failures = list(pool.map(_attempt, (trial for _, trial in trials)))
-            finally:
-                for _, trial in trials:
-                    trial.runner.stop()
+
+        def stop() -> None:
+            for _, trial in trials:
+                trial.runner.stop()
+
+        failures = in_parallel(_attempt, (trial for _, trial in trials), min(4, cores()), stop)
     for (party, trial), failure in zip(trials, failures, strict=True):
         name = party.role.consumer
         verdict = "failed" if failure else trial.outcome

@@ -3,6 +3,8 @@
 A log may come from any machine and any year, so here nothing can be probed.
 """
 
+from functools import cache
+
 from cudaup.model.arch import Arch
 from cudaup.model.catalog import installable
 from cudaup.model.version import Version
@@ -13,6 +15,7 @@ _LAST = {10: "6.5", 11: "6.5", 12: "6.5", 13: "6.5", 20: "8.0", 21: "8.0", 30: "
 _PTX_8 = ("12.0", "12.1", "12.2", "12.3", "12.4", "12.5", "12.8", "12.8", "12.9")
 
 
+@cache
 def _series_with(arch: Arch) -> list[Version]:
     builds = (each.version for each in installable() if str(arch) in each.archs)
     return sorted(build.series for build in builds if build)

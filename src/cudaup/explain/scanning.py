@@ -61,7 +61,10 @@ def _sifted(
         page = next(pages, None)
         while page:
             allowance.grow()
-            sieve = _sieve(signs, frozenset() if page.block.is_last else allowance.out_of_looks())
+            if page.block.is_last:  # nothing is left to read, so a short log starts no thread
+                yield page, _sieve(signs, frozenset()).present(page.text)
+                return
+            sieve = _sieve(signs, allowance.out_of_looks())
             present = second_core.submit(sieve.present, page.text)
             following = next(pages, None)
             yield page, present.result()
@@ -184,12 +187,11 @@ class _Page:
             stride_text = squeezed(self.block.text[start : start + _STRIDE])
             self._milestones.append(self._milestones[-1] + len(stride_text))
         stride = bisect_right(self._milestones, offset) - 1
-        start = stride * _STRIDE
-        return start + bisect_right(
-            range(1, _STRIDE + 1),
-            offset - self._milestones[stride],
-            key=lambda length: len(squeezed(self.block.text[start : start + length])),
-        )
+        end, lacking = stride * _STRIDE, offset + 1 - self._milestones[stride]
+        while lacking:  # squeezing never lengthens, so no step goes too far
+            start, end = end, end + lacking
+            lacking -= len(squeezed(self.block.text[start:end]))
+        return end - 1
 
 
 def _strength(sign: Sign, line: str) -> Strength:

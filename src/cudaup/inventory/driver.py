@@ -1,10 +1,10 @@
 """The CUDA level of the libcuda that a job will load, so that a compat package counts."""
 
-from cudaup.inventory.files import stamp
 from cudaup.inventory.loader import in_system, on_library_path
-from cudaup.inventory.machine import Machine
 from cudaup.inventory.probe_cache import ProbeCache
 from cudaup.model.version import Version
+from cudaup.system.files import stamp
+from cudaup.system.machine import Machine
 
 
 def driver_level(machine: Machine, cache: ProbeCache) -> Version | None:

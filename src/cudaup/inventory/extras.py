@@ -2,10 +2,10 @@
 
 import sys
 
-from cudaup.inventory.machine import Machine
 from cudaup.model.fault import Remedy
 from cudaup.model.shell import quoted
 from cudaup.model.version import Version
+from cudaup.system.machine import Machine
 
 
 def can_use_conda(machine: Machine) -> bool:

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 
 from cudaup.inventory.inventory import Inventory
-from cudaup.inventory.machine import is_executable
 from cudaup.light_typing import NamedTuple
+from cudaup.system.machine import is_executable
 
 _DRIVER_NAME = r"(?:[\w.]+-conda\w*-linux-gnu-)?(?:g\+\+|clang\+\+)(?:-?\d+)?"
 

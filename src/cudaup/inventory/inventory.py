@@ -4,9 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 
 from cudaup.inventory import metadata
-from cudaup.inventory.files import Listings, link_target, why_unreadable
 from cudaup.inventory.layouts import OVERLAY_MARKER, Tree, tree_at, true_root
-from cudaup.inventory.machine import Machine, resolved
 from cudaup.inventory.probe_cache import ProbeCache
 from cudaup.inventory.python_env import PythonEnv
 from cudaup.inventory.sources import Place, all_places
@@ -16,6 +14,8 @@ from cudaup.light_typing import NamedTuple
 from cudaup.model.edits import Environ
 from cudaup.model.toolkit import Component, Toolkit
 from cudaup.model.version import Version
+from cudaup.system.files import Listings, link_target, why_unreadable
+from cudaup.system.machine import Machine, resolved
 
 _MAX_HOPS = 16
 

@@ -3,11 +3,11 @@
 import os
 from collections.abc import Callable
 
-from cudaup.inventory.files import Listings
-from cudaup.inventory.machine import Machine
 from cudaup.inventory.wrappers import is_shim
 from cudaup.light_typing import NamedTuple
 from cudaup.model.toolkit import NO_LIB64, NO_LINK_NAMES, NVVM_ELSEWHERE, SCATTERED, SHARED_BIN
+from cudaup.system.files import Listings
+from cudaup.system.machine import Machine
 
 # In an overlay, a link to the root that it stands for.
 OVERLAY_MARKER = ".cudaup-overlay"

@@ -3,9 +3,9 @@
 import os
 from functools import lru_cache
 
-from cudaup.inventory.files import read_bytes, stamp
-from cudaup.inventory.machine import Machine, absolute
 from cudaup.model.edits import Environ
+from cudaup.system.files import read_bytes, stamp
+from cudaup.system.machine import Machine, absolute
 
 
 def on_library_path(machine: Machine, name: str, environ: Environ) -> list[str]:

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 
 from cudaup.errors import BadInputError, RefusedError
 from cudaup.inventory import stored
-from cudaup.inventory.files import read_bytes, why_closed
-from cudaup.inventory.machine import Machine
 from cudaup.inventory.pin import SIZE_LIMIT
 from cudaup.light_typing import Any, NamedTuple
 from cudaup.model.choice import Choice
 from cudaup.model.package import Selection, selection_from
 from cudaup.model.pin import Pin
+from cudaup.system.files import read_bytes, why_closed
+from cudaup.system.machine import Machine
 
 FORMAT = 1
 NAME = "cudaup.lock"

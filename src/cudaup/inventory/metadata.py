@@ -2,8 +2,8 @@
 
 import os
 
-from cudaup.inventory.files import Listings
 from cudaup.model.version import Version
+from cudaup.system.files import Listings
 
 # Each component's packages, best first: wheels, then conda, then keys of version.json.
 _NVVM = "nvidia_nvvm nvidia_cuda_nvcc_cu12 nvidia_cuda_nvcc_cu11"

@@ -6,8 +6,8 @@ Each has a record instead, of the symbolic links that it stands for.
 import json
 import os
 
-from cudaup.inventory.files import Listings, link_target, read_bytes
-from cudaup.inventory.machine import resolved
+from cudaup.system.files import Listings, link_target, read_bytes
+from cudaup.system.machine import resolved
 
 RECORD = ".cudaup-links"
 _PARENT = f"{os.sep}overlays{os.sep}windows-"

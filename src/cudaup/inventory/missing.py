@@ -2,11 +2,11 @@
 
 import os
 
-from cudaup.inventory.files import why_unreadable
 from cudaup.inventory.inventory import Inventory
 from cudaup.inventory.wrappers import is_shim
 from cudaup.model.spec import Spec
 from cudaup.model.toolkit import Toolkit
+from cudaup.system.files import why_unreadable
 
 
 def why_missing(inventory: Inventory, spec: Spec) -> str:

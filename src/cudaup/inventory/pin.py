@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterator
 
 from cudaup.errors import BadInputError
-from cudaup.inventory.files import folders_up, read_bytes
-from cudaup.inventory.machine import Machine
 from cudaup.inventory.probe_cache import ProbeCache
 from cudaup.light_typing import Any
 from cudaup.model.choice import PINNED, PINNED_VARIABLE, Choice, parse_choice
 from cudaup.model.pin import Pin
+from cudaup.system.files import folders_up, read_bytes
+from cudaup.system.machine import Machine
 
 OWN_FILE, PYPROJECT = "cudaup.toml", "pyproject.toml"
 SIZE_LIMIT = 4 << 20

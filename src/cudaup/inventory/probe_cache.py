@@ -6,12 +6,12 @@ import time
 from collections.abc import Sequence
 
 from cudaup import trace
-from cudaup.inventory.cached_json import keep, recall
-from cudaup.inventory.files import stamp, stamp_of
-from cudaup.inventory.folders import cache_folder, temporary_folder
-from cudaup.inventory.machine import Machine
 from cudaup.inventory.wrappers import SCRIPT_SIZE_LIMIT, wrapped_program
 from cudaup.light_typing import Any
+from cudaup.system.cached_json import keep, recall
+from cudaup.system.files import stamp, stamp_of
+from cudaup.system.folders import cache_folder, temporary_folder
+from cudaup.system.machine import Machine
 
 Answer = dict[str, Any]
 
@@ -74,7 +74,7 @@ class ProbeCache:
         if not self._recall(missing):
             return
         from cudaup.inventory.probes import answer_all
-        from cudaup.inventory.turns import INSIDE_A_TURN, taking_turns
+        from cudaup.system.turns import INSIDE_A_TURN, taking_turns
 
         machine = self._machine
         with taking_turns(machine, self._file_name):

@@ -8,20 +8,24 @@ import os
 import re
 import sys
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
-from cudaup.inventory.files import read_bytes, read_start, stamp
-from cudaup.inventory.machine import is_batch_file
 from cudaup.inventory.probe_cache import Answer
-from cudaup.inventory.process import ProbeError, Runner, excerpt, timeout_from
 from cudaup.model.edits import Environ
 from cudaup.model.toolkit import NO_VERSION, NOT_EXECUTABLE
 from cudaup.model.version import Version
+from cudaup.system.files import read_bytes, read_start, stamp
+from cudaup.system.machine import is_batch_file
+from cudaup.system.process import ProbeError, Runner, excerpt, timeout_from
+from cudaup.system.threads import in_parallel
 
 # Shipped, not written on demand: a read-only container may have no temporary folder.
 _IMPOSSIBLE_PTX = os.path.join(os.path.dirname(__file__), "impossible_version.ptx")
 _HOST_SOURCE = os.path.join(os.path.dirname(__file__), "host_macros.h")
 _GLIBC_HEADER = "/usr/include/features.h"
+# Many more than cores, so that programs that hang time out together.
+_THREADS = 32
+# These read a small file at most, which is less work than starting a thread.
+_QUICK = ("libdevice", "cudart", "headers", "crt", "manifest", "pin")
 _BANNER_START = b"Cuda compilation tools, release "
 _BANNER = re.compile(r"release (\d+\.\d+)(?:, V(\d+\.\d+\.\d+))?")
 
@@ -68,12 +72,9 @@ def answer_all(questions: Sequence[tuple[str, str]], environ: Environ) -> list[A
         except OSError as error:
             return {"problem": f"cannot be read ({error.strerror})"}
 
-    # Many more threads than cores, so that programs that hang time out together.
-    with ThreadPoolExecutor(32) as pool:
-        try:
-            return list(pool.map(answer, questions))
-        finally:
-            run.stop()
+    slow = [each for each in questions if each[0] not in _QUICK]
+    answers = dict(zip(slow, in_parallel(answer, slow, _THREADS, run.stop), strict=True))
+    return [answers[each] if each in answers else answer(each) for each in questions]
 
 
 def _program(run: Runner, path: str) -> Answer:

@@ -6,11 +6,11 @@ import sys
 from collections.abc import Mapping, Sequence
 
 from cudaup.errors import BadInputError
-from cudaup.inventory.files import folders_up, read_bytes, read_start, stamp
-from cudaup.inventory.folders import expand_home, home_folder
-from cudaup.inventory.machine import Machine, absolute, is_executable, resolved
 from cudaup.inventory.probe_cache import ProbeCache
 from cudaup.light_typing import NamedTuple
+from cudaup.system.files import folders_up, read_bytes, read_start, stamp
+from cudaup.system.folders import expand_home, home_folder
+from cudaup.system.machine import Machine, absolute, is_executable, resolved
 
 # What decides sys.path besides the interpreter's own files.
 _PYTHON_VARIABLES = ("PYTHONHOME", "PYTHONNOUSERSITE", "PYTHONUSERBASE", "PYTHONPLATLIBDIR", "HOME")

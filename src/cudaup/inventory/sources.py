@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterator
 
 from cudaup.inventory import stored
-from cudaup.inventory.files import Listings, read_start, why_closed, why_unreadable
-from cudaup.inventory.folders import expand_home, home_folder, store_folder
 from cudaup.inventory.layouts import SPLIT_WHEEL_ROOTS, is_cu_folder
-from cudaup.inventory.machine import Machine, absolute
 from cudaup.inventory.python_env import PythonEnv
 from cudaup.light_typing import NamedTuple
+from cudaup.system.files import Listings, read_start, why_closed, why_unreadable
+from cudaup.system.folders import expand_home, home_folder, store_folder
+from cudaup.system.machine import Machine, absolute
 
 # In the order in which they count as hints.
 HINT_VARIABLES = ("CUDA_TOOLKIT_PATH", "CUDA_HOME", "CUDA_PATH", "CUDA_ROOT")

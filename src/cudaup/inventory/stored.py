@@ -6,14 +6,14 @@ A second toolkit of one release, which differs in some package, is `<release>+2`
 import json
 import os
 
-from cudaup.inventory.files import Listings, read_bytes, why_closed
-from cudaup.inventory.folders import expand_home, store_folder
-from cudaup.inventory.machine import Machine, resolved
 from cudaup.light_typing import Any, NamedTuple
 from cudaup.model.package import WHEEL, Selection, selection_from
 from cudaup.model.parts import COMPILERS, completed
 from cudaup.model.toolkit import Toolkit
 from cudaup.model.version import Version
+from cudaup.system.files import Listings, read_bytes, why_closed
+from cudaup.system.folders import expand_home, store_folder
+from cudaup.system.machine import Machine, resolved
 
 FORMAT = 2
 MANIFEST = "cudaup-toolkit.json"

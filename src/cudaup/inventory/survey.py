@@ -4,12 +4,12 @@ import os
 from collections.abc import Sequence
 
 from cudaup.inventory import metadata, stored
-from cudaup.inventory.files import Listings
 from cudaup.inventory.layouts import Tree, flaws_of, locate_components
-from cudaup.inventory.machine import Machine
 from cudaup.inventory.probe_cache import Answer, ProbeCache
 from cudaup.model.toolkit import Component, Toolkit
 from cudaup.model.version import Version
+from cudaup.system.files import Listings
+from cudaup.system.machine import Machine
 
 
 def survey(

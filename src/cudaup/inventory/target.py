@@ -2,12 +2,12 @@
 
 from cudaup.errors import BadInputError, headline
 from cudaup.inventory.driver import driver_level
-from cudaup.inventory.machine import Machine
 from cudaup.inventory.probe_cache import ProbeCache
 from cudaup.model.arch import in_order, parse_build_list
 from cudaup.model.choice import Choice
 from cudaup.model.edits import Environ
 from cudaup.model.target import BUILD_LISTS, VISIBLE_GPUS, Target
+from cudaup.system.machine import Machine
 
 
 def find_target(machine: Machine, choice: Choice, cache: ProbeCache) -> tuple[Target, list[str]]:

@@ -3,9 +3,9 @@
 import os
 import re
 
-from cudaup.inventory.files import read_start
-from cudaup.inventory.machine import resolved
 from cudaup.model.edits import Environ
+from cudaup.system.files import read_start
+from cudaup.system.machine import resolved
 
 SCRIPT_SIZE_LIMIT = 16384
 # Near the start of each file that `cudaup shim` writes.

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from cudaup.errors import CudaupWarning
-from cudaup.inventory.machine import Machine
 from cudaup.model.choice import StrPath, Words
 from cudaup.model.toolkit import Toolkit
 from cudaup.nvcc.builder import compiler_for, run_job
 from cudaup.nvcc.job import StrPaths, job_from
+from cudaup.system.machine import Machine
 
 
 def build(

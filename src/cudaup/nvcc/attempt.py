@@ -6,13 +6,13 @@ import re
 from contextlib import suppress
 
 from cudaup.errors import BuildError, HostCompilerMissingError
-from cudaup.inventory.machine import resolved
-from cudaup.inventory.process import start_tool
-from cudaup.inventory.stopping import end_process, stops_in_order
 from cudaup.model.shell import as_typed
 from cudaup.nvcc.compiler import Compiler
 from cudaup.nvcc.job import Job, beyond_builds
 from cudaup.nvcc.steps import Step
+from cudaup.system.machine import resolved
+from cudaup.system.process import start_tool
+from cudaup.system.stopping import end_process, stops_in_order
 
 # Narrow on purpose: an unknown message must fail a test, not skip it.
 _NO_HOST_COMPILER = re.compile(

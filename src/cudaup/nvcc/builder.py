@@ -5,9 +5,6 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 
 from cudaup.errors import BadInputError, BuildError
-from cudaup.inventory.files import blocks_in
-from cudaup.inventory.machine import Machine, resolved
-from cudaup.inventory.writing import put_file
 from cudaup.light_typing import NamedTuple
 from cudaup.model.choice import StrPath
 from cudaup.model.toolkit import Toolkit
@@ -15,6 +12,9 @@ from cudaup.nvcc.cache import BuildCache
 from cudaup.nvcc.compiler import Compiler, compiler_on_path
 from cudaup.nvcc.inputs import Inputs
 from cudaup.nvcc.job import Job
+from cudaup.system.files import blocks_in
+from cudaup.system.machine import Machine, resolved
+from cudaup.system.writing import put_file
 
 
 class Built(NamedTuple):

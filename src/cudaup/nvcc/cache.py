@@ -11,11 +11,11 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 
 from cudaup.errors import BuildError
-from cudaup.inventory.files import Listings, read_bytes
-from cudaup.inventory.folders import work_folders
-from cudaup.inventory.machine import Machine
 from cudaup.nvcc.inputs import Inputs, Record, digest
 from cudaup.nvcc.job import beyond_builds
+from cudaup.system.files import Listings, read_bytes
+from cudaup.system.folders import work_folders
+from cudaup.system.machine import Machine
 
 _RECORD = ".record.json"
 _LOCK = ".lock"
@@ -44,7 +44,7 @@ class BuildCache:
 
     def turn(self, inputs: Inputs) -> AbstractContextManager[None]:
         """Wait for others who build the same."""
-        from cudaup.inventory.locks import holding
+        from cudaup.system.locks import holding
 
         return holding(os.path.join(self.folder, inputs.key, _LOCK))
 

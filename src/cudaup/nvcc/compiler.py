@@ -4,13 +4,13 @@ import os
 import re
 
 from cudaup.errors import BuildError, NvccMissingError
-from cudaup.inventory.files import stamp
-from cudaup.inventory.machine import Machine, is_executable, resolved
 from cudaup.inventory.wrappers import wrapped_program
 from cudaup.light_typing import NamedTuple
 from cudaup.model.nvcc_options import HOST_COMPILER, values
 from cudaup.model.version import Version
 from cudaup.nvcc.job import Job
+from cudaup.system.files import stamp
+from cudaup.system.machine import Machine, is_executable, resolved
 
 _TOOLS = ("ptxas", "nvlink", "fatbinary", "cudafe++", "cicc")
 _UNDER_ROOT = (

@@ -4,9 +4,9 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
-from cudaup.inventory.files import read_start
 from cudaup.model.edits import Environ
 from cudaup.model.nvcc_options import JOINED, values
+from cudaup.system.files import read_start
 
 ARCH = ("-arch", "--gpu-architecture", "-gencode", "--generate-code", "-code", "--gpu-code")
 KEEP = ("-keep", "--keep", "-save-temps", "--save-temps", "-keep-dir", "--keep-dir")

@@ -3,7 +3,7 @@
 import os
 import re
 
-from cudaup.inventory.files import Listings, read_bytes
+from cudaup.system.files import Listings, read_bytes
 
 # gcc and clang mark the start of an included file with the flag 1.
 _ENTERED = re.compile(rb'\n# \d+ "([^<\n].*)" 1\b')

@@ -6,7 +6,6 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 
-from cudaup.inventory.files import Listings, sha256_of, stamp, stamp_of
 from cudaup.light_typing import Any
 from cudaup.model.nvcc_options import values
 from cudaup.nvcc import flags as reading
@@ -14,6 +13,8 @@ from cudaup.nvcc.compiler import Compiler
 from cudaup.nvcc.headers import headers_from
 from cudaup.nvcc.job import Job
 from cudaup.nvcc.targets import gpu_archs
+from cudaup.system.files import Listings, sha256_of, stamp, stamp_of
+from cudaup.system.machine import host_name
 
 Record = dict[str, Any]
 
@@ -43,11 +44,9 @@ class Inputs:
         parts = [_FORMAT, machine.platform, job.kind.name, job.name, job.targets, job.flags]
         parts += [compiler.identity(job), self._folders, self._files, digest(job.inputs[0])]
         if job.targets == "native" or any(each.endswith("native") for each in job.all_flags):
-            import platform
-
             # One home folder may serve many machines.
             selection = environ.get("CUDA_VISIBLE_DEVICES")
-            parts += [platform.node(), selection, gpu_archs(selection)]
+            parts += [host_name(), selection, gpu_archs(selection)]
         self.key = hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
     def record(self, places: Iterable[str], started: int) -> Record | None:

@@ -5,7 +5,6 @@ import stat
 from collections.abc import Iterable
 
 from cudaup.errors import BadInputError
-from cudaup.inventory.machine import Machine, absolute, resolved
 from cudaup.light_typing import NamedTuple
 from cudaup.model.choice import StrPath, Words
 from cudaup.model.nvcc_options import values
@@ -20,6 +19,7 @@ from cudaup.nvcc.kinds import (
     suffix_of,
 )
 from cudaup.nvcc.targets import Targets, default_targets, given_targets
+from cudaup.system.machine import Machine, absolute, resolved
 
 StrPaths = StrPath | Iterable[StrPath]
 

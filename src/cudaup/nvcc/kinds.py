@@ -3,8 +3,8 @@
 import os
 
 from cudaup.errors import BadInputError
-from cudaup.inventory.machine import Machine
 from cudaup.light_typing import NamedTuple
+from cudaup.system.machine import Machine
 
 # What nvcc compiles; it hands any other input to a linker.
 SOURCE_SUFFIXES = (".cu", ".c", ".cc", ".cpp", ".cxx", ".ptx")

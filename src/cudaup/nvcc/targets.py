@@ -3,10 +3,10 @@
 from functools import cache
 
 from cudaup.errors import BadInputError
-from cudaup.inventory.machine import Machine
 from cudaup.model.arch import Arch, in_order, listed
 from cudaup.model.choice import Words, parse_choice
 from cudaup.nvcc.kinds import Kind
+from cudaup.system.machine import Machine
 
 # nvcc's own words, which it is given as they are.
 _SETS = ("all", "all-major", "native")

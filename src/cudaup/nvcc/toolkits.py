@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 from cudaup.errors import NvccMissingError, RefusedError
 from cudaup.inventory.extras import can_use_conda, conda_remedy
-from cudaup.inventory.machine import Machine
 from cudaup.inventory.missing import why_missing
 from cudaup.inventory.python_env import running_python
 from cudaup.model.catalog import installable
@@ -19,6 +18,7 @@ from cudaup.plan.complaints import about_missing, install_advice
 from cudaup.plan.planner import Planner
 from cudaup.plan.shopping import best_release
 from cudaup.planning import planner_for
+from cudaup.system.machine import Machine
 
 
 def compiler_of(

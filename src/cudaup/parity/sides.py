@@ -7,8 +7,6 @@ from typing import NamedTuple
 from cudaup.consumers import triton
 from cudaup.consumers.role import Scene
 from cudaup.errors import BadInputError, RefusedError
-from cudaup.inventory.files import read_bytes
-from cudaup.inventory.folders import expand_home
 from cudaup.inventory.missing import why_missing
 from cudaup.model.edits import Environ
 from cudaup.model.shell import quoted
@@ -16,6 +14,8 @@ from cudaup.model.spec import Spec, parse_spec
 from cudaup.model.version import Version
 from cudaup.plan.candidates import find_candidates
 from cudaup.plan.reference import Reference
+from cudaup.system.files import read_bytes
+from cudaup.system.folders import expand_home
 
 _BITCODE_STARTS = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _ENTER_BLOCK = 1

@@ -8,10 +8,6 @@ from typing import NamedTuple
 
 from cudaup.consumers.role import Scene
 from cudaup.errors import BadInputError, RefusedError
-from cudaup.inventory.cached_json import keep, recall
-from cudaup.inventory.files import stamp
-from cudaup.inventory.folders import work_folder
-from cudaup.inventory.machine import cores
 from cudaup.model.arch import Arch
 from cudaup.model.catalog import with_known_archs
 from cudaup.model.toolkit import Component
@@ -19,6 +15,10 @@ from cudaup.model.version import Version
 from cudaup.parity import fingerprints
 from cudaup.parity.sides import Side, how_to_fetch
 from cudaup.parity.signatures import Signature
+from cudaup.system.cached_json import keep, recall
+from cudaup.system.files import stamp
+from cudaup.system.folders import work_folder
+from cudaup.system.machine import cores
 
 
 class Mode(NamedTuple):
@@ -164,10 +164,10 @@ class _Compiler:
 
     def _compile(self, jobs: dict[str, Job]) -> dict[str, Digests]:
         import tempfile
-        from concurrent.futures import ThreadPoolExecutor
         from pathlib import Path
 
-        from cudaup.inventory.process import ProbeError, Runner
+        from cudaup.system.process import ProbeError, Runner
+        from cudaup.system.threads import in_parallel
 
         run = Runner(self._environ, _TIMEOUT)
 
@@ -189,11 +189,6 @@ class _Compiler:
             self._keep(key, digests)
             return digests
 
-        with (
-            tempfile.TemporaryDirectory(prefix="cudaup-parity-") as scratch,
-            ThreadPoolExecutor(min(8, cores())) as pool,
-        ):
-            try:
-                return dict(zip(jobs, pool.map(compile_one, jobs), strict=True))
-            finally:
-                run.stop()
+        with tempfile.TemporaryDirectory(prefix="cudaup-parity-") as scratch:
+            done = in_parallel(compile_one, jobs, min(8, cores()), run.stop)
+        return dict(zip(jobs, done, strict=True))

@@ -6,13 +6,13 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from cudaup.errors import RefusedError
-from cudaup.inventory.machine import cores
 from cudaup.model.edits import Environ
 from cudaup.parity.functions import Function
+from cudaup.system.machine import cores
+from cudaup.system.threads import in_parallel
 
 SCRIPTS = os.path.join(os.path.dirname(os.path.abspath(__file__)), "scripts")
 # Each takes about 1 GB of GPU memory, most of it for its CUDA context. Four can pass 4 GB.
@@ -47,15 +47,13 @@ class Workers:
         self.about: dict[str, str] = {}
 
     def run(self, batches: Sequence[Batch]) -> None:
-        with ThreadPoolExecutor(AT_ONCE) as pool:
-            try:
-                list(pool.map(self._finish, batches))
-            except BaseException:
-                with self._guard:
-                    self._stopped = True
-                    for process in self._running:
-                        process.kill()
-                raise
+        in_parallel(self._finish, batches, AT_ONCE, self._stop)
+
+    def _stop(self) -> None:
+        with self._guard:
+            self._stopped = True
+            for process in self._running:
+                process.kill()
 
     def _finish(self, batch: Batch) -> None:
         """A process that dies costs the function that it was at, and no other."""

@@ -9,7 +9,7 @@ import re
 import struct
 from collections.abc import Iterable
 
-from cudaup.inventory.files import read_bytes
+from cudaup.system.files import read_bytes
 
 _HEADERS = ("cuda.h", "cudaProfiler.h", "cudaGL.h", "cudaEGL.h", "cudaVDPAU.h")
 _ELF_MACHINES = {"x86_64": 62, "aarch64": 183}

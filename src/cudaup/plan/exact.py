@@ -8,13 +8,13 @@ from types import ModuleType
 
 from cudaup.consumers import torch, triton
 from cudaup.consumers.role import Scene
-from cudaup.inventory.files import read_bytes
 from cudaup.inventory.python_env import interpreter_flags, python_of
 from cudaup.model.edits import Edit, Environ
 from cudaup.model.request import Request
 from cudaup.plan.candidates import Candidates
 from cudaup.plan.choose import Party
 from cudaup.plan.reference import find_reference
+from cudaup.system.files import read_bytes
 
 # Holds the sitecustomize.py that turns FTZ off.
 STARTUP = os.path.join(os.path.dirname(os.path.abspath(triton.__file__)), "startup")

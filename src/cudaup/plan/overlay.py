@@ -5,14 +5,14 @@ import os
 from collections.abc import Callable, Iterator
 
 from cudaup.errors import RefusedError
-from cudaup.inventory.files import Listings
-from cudaup.inventory.folders import cache_folder, store_folder, temporary_folder
 from cudaup.inventory.inventory import Inventory
-from cudaup.inventory.machine import Machine
-from cudaup.inventory.writing import replace_file, scratch_beside, scratch_prefix
 from cudaup.model.shell import beyond_nvcc
 from cudaup.model.toolkit import Component, Toolkit
 from cudaup.plan.overlay_links import DRIVER_STUB, Links, standard_links, windows_links
+from cudaup.system.files import Listings
+from cudaup.system.folders import cache_folder, store_folder, temporary_folder
+from cudaup.system.machine import Machine
+from cudaup.system.writing import replace_file, scratch_beside, scratch_prefix
 
 
 class OverlayError(RefusedError):

@@ -2,9 +2,9 @@
 
 import os
 
-from cudaup.inventory.files import Listings
 from cudaup.inventory.layouts import OVERLAY_MARKER, Tree, is_cuda_program, is_in_windows_toolkit
 from cudaup.model.toolkit import SHARED_BIN, Toolkit
+from cudaup.system.files import Listings
 
 Links = dict[str, str]
 DRIVER_STUB = "lib/stubs/libcuda.so"

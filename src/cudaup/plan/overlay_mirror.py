@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from cudaup.inventory.layouts import OVERLAY_MARKER
-from cudaup.inventory.machine import resolved
 from cudaup.inventory.mirrors import RECORD, recorded_links
-from cudaup.inventory.writing import replace_file, scratch_beside
 from cudaup.plan.overlay_links import Links
+from cudaup.system.machine import resolved
+from cudaup.system.writing import replace_file, scratch_beside
 
 # FAT keeps times to two seconds.
 _TIME_STEP = 2

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from cudaup.consumers.role import Use
 from cudaup.consumers.triton import NO_FTZ
 from cudaup.errors import RefusedError
-from cudaup.inventory.machine import Machine
 from cudaup.inventory.python_env import PythonEnv
 from cudaup.model.choice import Choice
 from cudaup.model.edits import Edit
@@ -15,6 +14,7 @@ from cudaup.plan.choose import Outcome, choose
 from cudaup.plan.result import Assignment, Plan
 from cudaup.plan.setting import Setting, find_setting
 from cudaup.plan.verdict import judge
+from cudaup.system.machine import Machine
 
 
 class Planner:

@@ -4,9 +4,7 @@ from collections.abc import Sequence
 
 from cudaup import consumers
 from cudaup.consumers.role import Scene
-from cudaup.inventory.folders import expand_home
 from cudaup.inventory.inventory import Inventory
-from cudaup.inventory.machine import Machine
 from cudaup.inventory.probe_cache import ProbeCache
 from cudaup.inventory.python_env import PythonEnv, inspect_python
 from cudaup.inventory.target import find_target
@@ -16,6 +14,8 @@ from cudaup.model.spec import Spec
 from cudaup.plan.candidates import Candidates, find_candidates
 from cudaup.plan.choose import Party, find_parties
 from cudaup.plan.overlay import Overlays
+from cudaup.system.folders import expand_home
+from cudaup.system.machine import Machine
 
 
 class Setting(NamedTuple):

@@ -9,10 +9,10 @@ import json
 import os
 import zlib
 
-from cudaup.inventory.files import Listings, read_bytes
-from cudaup.inventory.folders import work_folder
-from cudaup.inventory.machine import Machine
-from cudaup.inventory.writing import replace_file
+from cudaup.system.files import Listings, read_bytes
+from cudaup.system.folders import work_folder
+from cudaup.system.machine import Machine
+from cudaup.system.writing import replace_file
 
 # The exit status and the output, by assembler and architecture.
 Answers = dict[str, tuple[int, str]]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from cudaup.errors import BadInputError
-from cudaup.inventory.machine import Machine, absolute
+from cudaup.system.machine import Machine, absolute
 
 STDIN = "-"
 

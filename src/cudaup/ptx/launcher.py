@@ -6,15 +6,15 @@ import sys
 
 import cudaup
 from cudaup.errors import BadInputError, RefusedError
-from cudaup.inventory.files import read_start
-from cudaup.inventory.folders import cache_folder, expand_home, store_folder
-from cudaup.inventory.machine import Machine
 from cudaup.inventory.sources import variables_read
 from cudaup.inventory.wrappers import SHIM_MARK, is_shim
-from cudaup.inventory.writing import put_file
 from cudaup.light_typing import NamedTuple
 from cudaup.model.edits import Environ
 from cudaup.model.shell import quoted
+from cudaup.system.files import read_start
+from cudaup.system.folders import cache_folder, expand_home, store_folder
+from cudaup.system.machine import Machine
+from cudaup.system.writing import put_file
 
 FORMAT = 1
 # Shims that exist already name this function. -I keeps a test's files from shadowing modules.

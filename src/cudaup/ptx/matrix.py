@@ -5,8 +5,6 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from cudaup.inventory.files import read_bytes, stamp
-from cudaup.inventory.machine import Machine, cores
 from cudaup.inventory.wrappers import wrapped_program
 from cudaup.light_typing import NamedTuple
 from cudaup.ptx.arguments import files_named_by
@@ -24,6 +22,8 @@ from cudaup.ptx.outcome import (
 )
 from cudaup.ptx.selection import Assembler
 from cudaup.ptx.source import Source
+from cudaup.system.files import read_bytes, stamp
+from cudaup.system.machine import Machine, cores
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -177,7 +177,7 @@ class Matrix:
             outcome = _from_header(source, assembler, arch)
             if not outcome:
                 name = self._name(assembler, arch)
-                status, output = work.known.get(name) or _awaited(work.started[name])
+                status, output = work.known.get(name) or self._ending(work.started[name])
                 if status is None:
                     outcome = decided(TIMEOUT, f"ptxas timed out after {self._options.timeout:g} s")
                 else:
@@ -195,6 +195,11 @@ class Matrix:
             if work.snapshot:
                 os.unlink(work.snapshot)
         return source, cells
+
+    def _ending(self, started: "Future[Ending]") -> "Ending":
+        from cudaup.system.threads import awaited
+
+        return awaited(started)
 
     def _name(self, assembler: Assembler, arch: str | None) -> str:
         path = assembler.path
@@ -229,12 +234,3 @@ def _from_header(source: Source, assembler: Assembler, arch: str | None) -> Outc
     if arch and arch.startswith("sm_") and arch not in assembler.archs:
         return decided(UNSUPPORTED, f"Unsupported architecture {arch}")
     return None
-
-
-def _awaited(future: "Future[Ending]") -> "Ending":
-    """In short waits: an endless one sleeps through a signal that came just before it."""
-    from concurrent.futures import wait
-
-    while not wait([future], timeout=0.2).done:
-        pass
-    return future.result()

@@ -4,9 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 
 from cudaup.errors import RefusedError
-from cudaup.inventory.folders import expand_home
 from cudaup.inventory.inventory import Inventory
-from cudaup.inventory.machine import Machine, resolved
 from cudaup.inventory.probe_cache import ProbeCache
 from cudaup.inventory.python_env import inspect_python
 from cudaup.inventory.sources import anything_at
@@ -17,6 +15,8 @@ from cudaup.model.spec import Spec, parse_spec
 from cudaup.model.spec_lists import each_spec
 from cudaup.model.toolkit import Component, Toolkit
 from cudaup.model.version import Version
+from cudaup.system.folders import expand_home
+from cudaup.system.machine import Machine, resolved
 
 
 class Assembler(NamedTuple):

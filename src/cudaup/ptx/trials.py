@@ -10,9 +10,6 @@ from collections.abc import Callable, Sequence
 
 from cudaup.consumers.jit_caches import caches_apart
 from cudaup.errors import RefusedError
-from cudaup.inventory.commands import StartError, call
-from cudaup.inventory.folders import work_folders
-from cudaup.inventory.machine import Machine
 from cudaup.light_typing import NamedTuple
 from cudaup.model.choice import Choice
 from cudaup.model.spec import Spec
@@ -20,6 +17,9 @@ from cudaup.model.toolkit import Toolkit
 from cudaup.plan.applied import undone
 from cudaup.plan.result import Plan
 from cudaup.planning import planner_for
+from cudaup.system.commands import StartError, call
+from cudaup.system.folders import work_folders
+from cudaup.system.machine import Machine
 
 _CODE_MAKERS = ("nvcc", "ptxas", "cicc", "libnvvm", "libdevice")
 

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from cudaup.errors import RefusedError
-from cudaup.inventory.machine import Machine
-from cudaup.inventory.process import kill_group, start_tool
 from cudaup.ptx.outcome import INPUT
+from cudaup.system.machine import Machine
+from cudaup.system.process import kill_group, start_tool
 
 # The exit status, or None after a time-out, and the output.
 Ending = tuple[int | None, str]

@@ -4,11 +4,11 @@ import os
 import zipfile
 import zlib
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 from cudaup.errors import InstallError
-from cudaup.inventory.machine import cores
 from cudaup.model.package import Package
+from cudaup.system.machine import cores
+from cudaup.system.threads import in_parallel
 
 
 def check_hash(package: Package, found: str) -> None:
@@ -32,8 +32,7 @@ def unpack_wheels(wheels: Sequence[tuple[Package, str]], folder: str) -> None:
                 if not member.is_dir() and package.keeps(member.filename):
                     members[member.filename] = archive, member
         largest_first = sorted(members.values(), key=lambda each: -each[1].file_size)
-        with ThreadPoolExecutor(cores()) as pool:
-            list(pool.map(lambda each: _extract(each[0], each[1], folder), largest_first))
+        in_parallel(lambda each: _extract(*each, folder), largest_first, cores())
     finally:
         for archive in opened:
             archive.close()

@@ -4,11 +4,11 @@ import tempfile
 from typing import NamedTuple
 
 from cudaup.errors import InstallError
-from cudaup.inventory.machine import Machine
 from cudaup.model.releases import known_releases
 from cudaup.model.version import Version
 from cudaup.store.job import Job, Report
 from cudaup.store.supply import Supply
+from cudaup.system.machine import Machine
 
 
 class Offer(NamedTuple):

@@ -17,13 +17,14 @@ from rattler.config import Config
 from rattler.exceptions import SolverError
 
 from cudaup.errors import InstallError
-from cudaup.inventory.files import sha256_of
-from cudaup.inventory.writing import replace_file
 from cudaup.model.package import CONDA, Package
 from cudaup.model.version import Version
 from cudaup.store.archives import check_hash, move_into
 from cudaup.store.conda_settings import CHANNEL, conda_settings
 from cudaup.store.job import Job, NotOfferedError
+from cudaup.system.files import sha256_of
+from cudaup.system.threads import awaited
+from cudaup.system.writing import replace_file
 
 _T = TypeVar("_T")
 _SUBDIRS = {
@@ -185,8 +186,11 @@ def wait_for(start: Callable[[], Awaitable[_T]]) -> _T:
 
     thread = Thread(target=lambda: asyncio.run(main()), daemon=True)
     thread.start()
-    thread.join()
-    return outcome.result()
+    try:
+        return awaited(outcome)
+    finally:
+        if outcome.done():  # its loop must close before Python does
+            thread.join()
 
 
 def _configure(job: Job, config: Config) -> str:

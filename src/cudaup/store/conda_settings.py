@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 
 from cudaup.errors import BadInputError
-from cudaup.inventory.files import Listings, read_bytes
-from cudaup.inventory.folders import expand_home, home_folder
-from cudaup.inventory.machine import Machine
 from cudaup.light_typing import Any
+from cudaup.system.files import Listings, read_bytes
+from cudaup.system.folders import expand_home, home_folder
+from cudaup.system.machine import Machine
 
 CHANNEL = "conda-forge"
 

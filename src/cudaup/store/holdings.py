@@ -4,10 +4,7 @@ import os
 
 from cudaup.inventory import stored
 from cudaup.inventory.extras import can_use_conda
-from cudaup.inventory.files import Listings, disk_use
-from cudaup.inventory.folders import store_folder
 from cudaup.inventory.inventory import Inventory
-from cudaup.inventory.machine import Machine, resolved
 from cudaup.inventory.probe_cache import ProbeCache
 from cudaup.inventory.python_env import PythonEnv
 from cudaup.inventory.sources import places_in_entry
@@ -17,6 +14,9 @@ from cudaup.model.parts import completed
 from cudaup.model.request import Request
 from cudaup.model.spec import Spec
 from cudaup.model.toolkit import Toolkit
+from cudaup.system.files import Listings, disk_use
+from cudaup.system.folders import store_folder
+from cudaup.system.machine import Machine, resolved
 
 SCRATCH = ".partial-"
 # A toolkit that has stepped aside for its successor. It goes back if none arrived.

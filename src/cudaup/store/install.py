@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 from cudaup.errors import BadInputError
-from cudaup.inventory.machine import Machine
 from cudaup.model.package import Selection
 from cudaup.model.request import Request
 from cudaup.model.toolkit import Toolkit
 from cudaup.store.holdings import Holding, admitted, covering, has_debris
+from cudaup.system.machine import Machine
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:  # importing it would slow a sync that has nothing to do

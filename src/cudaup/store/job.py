@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from cudaup.errors import BadInputError, InstallError
-from cudaup.inventory.files import why_unreadable
-from cudaup.inventory.folders import expand_home
-from cudaup.inventory.machine import Machine
+from cudaup.system.files import why_unreadable
+from cudaup.system.folders import expand_home
+from cudaup.system.machine import Machine
 
 Report = Callable[[str], None]
 

@@ -6,14 +6,14 @@ import tempfile
 from cudaup.errors import BadInputError, InstallError, headline
 from cudaup.inventory.extras import how_to_get_conda
 from cudaup.inventory.lock import Lock, lock_path, read_lock
-from cudaup.inventory.machine import Machine
-from cudaup.inventory.writing import replace_file
 from cudaup.model.package import CONDA, Selection
 from cudaup.model.pin import PLATFORMS, Pin
 from cudaup.model.request import Request
 from cudaup.model.spec import parse_spec
 from cudaup.store.job import Job, NotOfferedError, Report
 from cudaup.store.supply import Supply
+from cudaup.system.machine import Machine
+from cudaup.system.writing import replace_file
 
 _USUAL_PLATFORMS = PLATFORMS[:3]
 

@@ -6,14 +6,14 @@ import tempfile
 from collections.abc import Sequence
 
 from cudaup.errors import InstallError
-from cudaup.inventory.files import Listings, sha256_of
-from cudaup.inventory.machine import Machine
 from cudaup.model.package import CONDA, WHEEL, Package, Selection
 from cudaup.model.request import Request
 from cudaup.store.conda_settings import CHANNEL
 from cudaup.store.job import Job, Report
 from cudaup.store.stocking import LICENCE
 from cudaup.store.supply import Supply
+from cudaup.system.files import Listings, sha256_of
+from cudaup.system.machine import Machine
 
 
 def download(

@@ -8,10 +8,10 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from cudaup.errors import BadInputError, RefusedError
-from cudaup.inventory.files import folders_up
 from cudaup.inventory.pin import OWN_FILE, PYPROJECT, project_files
 from cudaup.inventory.pin_file import checked, read_text, why_malformed
-from cudaup.inventory.writing import replace_file
+from cudaup.system.files import folders_up
+from cudaup.system.writing import replace_file
 
 
 def pin_target() -> str:

@@ -7,16 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from cudaup.errors import BadInputError, RefusedError
 from cudaup.inventory import stored
-from cudaup.inventory.files import Listings, disk_use, link_target
-from cudaup.inventory.folders import (
-    WORK_FOLDERS,
-    cache_folder,
-    store_folder,
-    temporary_folder,
-    work_folder,
-)
 from cudaup.inventory.layouts import OVERLAY_MARKER
-from cudaup.inventory.machine import Machine, resolved
 from cudaup.inventory.mirrors import recorded_links
 from cudaup.model.releases import known_releases
 from cudaup.model.spec import Spec
@@ -24,6 +15,15 @@ from cudaup.model.version import Version
 from cudaup.store.holdings import SCRATCH, has_debris, toolkit_in
 from cudaup.store.job import Report
 from cudaup.store.shelf import changing_store, own_shelf, withdraw
+from cudaup.system.files import Listings, disk_use, link_target
+from cudaup.system.folders import (
+    WORK_FOLDERS,
+    cache_folder,
+    store_folder,
+    temporary_folder,
+    work_folder,
+)
+from cudaup.system.machine import Machine, resolved
 
 _OVERLAY = re.compile(r"\.?[\w-]+-([\d.]+|unknown)-[0-9a-f]{8}(\.[0-9a-f]{12})?")
 _PROBES = re.compile(r"\.?probes-\d+-[a-z0-9]+-\w+(\.[0-9a-f]{12}|\.[0-9a-f]{8}\.lock)?")

@@ -15,11 +15,11 @@ from filelock import FileLock, Timeout
 
 from cudaup.errors import InstallError
 from cudaup.inventory import stored
-from cudaup.inventory.files import Listings, why_closed
-from cudaup.inventory.folders import store_folder
-from cudaup.inventory.machine import Machine, resolved
 from cudaup.store.holdings import ASIDE, SCRATCH
 from cudaup.store.job import Job, Report
+from cudaup.system.files import Listings, why_closed
+from cudaup.system.folders import store_folder
+from cudaup.system.machine import Machine, resolved
 
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 # Windows renames no folder that has an open file (access denied, or a sharing violation).

@@ -11,8 +11,6 @@ from itertools import count
 from cudaup.errors import InstallError
 from cudaup.inventory import stored
 from cudaup.inventory.extras import can_use_conda, conda_remedy
-from cudaup.inventory.files import disk_use
-from cudaup.inventory.machine import resolved
 from cudaup.inventory.probe_cache import ProbeCache
 from cudaup.model.package import WHEEL, Selection
 from cudaup.model.request import Request
@@ -25,6 +23,8 @@ from cudaup.store.job import Job
 from cudaup.store.requirements import check_possible
 from cudaup.store.shelf import linked_copy, own_shelf, publish
 from cudaup.store.supply import Supply
+from cudaup.system.files import disk_use
+from cudaup.system.machine import resolved
 
 LICENCE = "under NVIDIA's licence, the CUDA Toolkit End User License Agreement"
 

@@ -5,13 +5,13 @@ import sys
 from importlib.machinery import PathFinder
 
 from cudaup.errors import BadInputError, InstallError
-from cudaup.inventory.folders import home_folder
-from cudaup.inventory.machine import Machine, absolute
 from cudaup.store.indexes.base import Index
 from cudaup.store.indexes.folder import Folder
 from cudaup.store.indexes.pip import Pip
 from cudaup.store.indexes.uv import Uv
 from cudaup.store.job import Job
+from cudaup.system.folders import home_folder
+from cudaup.system.machine import Machine, absolute
 
 _UV_SETTINGS = (
     "UV_DEFAULT_INDEX",

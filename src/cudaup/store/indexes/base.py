@@ -7,10 +7,10 @@ from contextlib import contextmanager
 
 from packaging.utils import parse_wheel_filename
 
-from cudaup.inventory.files import sha256_of
 from cudaup.model.package import WHEEL, Package
 from cudaup.store.archives import check_hash, unpack_wheels
 from cudaup.store.job import Job
+from cudaup.system.files import sha256_of
 
 METAPACKAGE = "cuda-toolkit"
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import cache
 
 from packaging.requirements import Requirement
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
@@ -10,6 +11,9 @@ from packaging.version import InvalidVersion, Version
 from cudaup.model.package import Package
 from cudaup.store.indexes.base import METAPACKAGE, Index, exactly, platform_tags
 from cudaup.store.job import Job, NotOfferedError
+
+# Each requirement goes through the whole folder.
+_parsed = cache(parse_wheel_filename)
 
 
 class Folder(Index):
@@ -41,7 +45,7 @@ class Folder(Index):
         usable, paths = {"any", *platform_tags(platform)}, {}
         for file in os.listdir(self._folder):
             try:
-                name, version, _, tags = parse_wheel_filename(file)
+                name, version, _, tags = _parsed(file)
             except (InvalidWheelFilename, InvalidVersion):
                 continue
             if name == wanted and any(tag.platform in usable for tag in tags):

@@ -9,12 +9,12 @@ from contextlib import contextmanager, suppress
 from urllib.parse import unquote, urlsplit
 
 from cudaup.errors import InstallError
-from cudaup.inventory.machine import Machine
 from cudaup.model.package import Package
 from cudaup.store.indexes.base import METAPACKAGE, Index, exactly, platform_tags, wheel_named
 from cudaup.store.indexes.folder import Folder
 from cudaup.store.indexes.program import failure, run_downloader, started
 from cudaup.store.job import Job, NotOfferedError
+from cudaup.system.machine import Machine
 
 
 class Pip(Index):

@@ -11,12 +11,12 @@ from urllib.parse import unquote, urlsplit
 from packaging.requirements import Requirement
 
 from cudaup.errors import InstallError
-from cudaup.inventory.machine import Machine
 from cudaup.model.package import Package
 from cudaup.store.archives import move_into, prune
 from cudaup.store.indexes.base import METAPACKAGE, Index, exactly, wheel_named
 from cudaup.store.indexes.program import failure, run_downloader
 from cudaup.store.job import Job, NotOfferedError
+from cudaup.system.machine import Machine
 
 if sys.version_info >= (3, 11):
     import tomllib

@@ -6,13 +6,12 @@ in its own way, and give them different plans.
 
 import binascii
 import os
-import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from cudaup.inventory.folders import cache_folder, temporary_folder
-from cudaup.inventory.locks import holding
-from cudaup.inventory.machine import Machine
+from cudaup.system.folders import cache_folder, temporary_folder
+from cudaup.system.locks import holding
+from cudaup.system.machine import Machine, host_name
 
 # Set for probed programs, which may themselves be scripts that call cudaup.
 INSIDE_A_TURN = "_CUDAUP_PROBING"
@@ -23,7 +22,7 @@ _PATIENCE_SECONDS = 120
 @contextmanager
 def taking_turns(machine: Machine, name: str) -> Iterator[None]:
     """Among the processes of this host. Without a lock to be had, each goes ahead alone."""
-    host = binascii.crc32(socket.gethostname().encode())
+    host = binascii.crc32(os.fsencode(host_name()))
     with ExitStack() as held:
         for find in (cache_folder, lambda each: temporary_folder(each, create=True)):
             if INSIDE_A_TURN not in machine.environ and (folder := find(machine)):

@@ -4,7 +4,7 @@ import os
 import stat
 from collections.abc import Iterator
 
-from cudaup.inventory.machine import resolved
+from cudaup.system.machine import resolved
 
 
 class Listings:

@@ -3,8 +3,8 @@
 import binascii
 import json
 
-from cudaup.inventory.files import read_bytes
 from cudaup.light_typing import Any
+from cudaup.system.files import read_bytes
 
 
 def recall(path: str, key: str = "") -> Any:
@@ -15,7 +15,7 @@ def recall(path: str, key: str = "") -> Any:
 
 def keep(path: str, value: object, key: str = "") -> bool:
     """False if it cannot be written."""
-    from cudaup.inventory.writing import replace_file
+    from cudaup.system.writing import replace_file
 
     body = json.dumps(value).encode()
     try:

@@ -4,7 +4,7 @@ import os
 import stat
 from collections.abc import Iterable
 
-from cudaup.inventory.machine import resolved
+from cudaup.system.machine import resolved
 
 
 def scratch_prefix(path: str) -> str:

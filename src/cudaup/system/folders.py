@@ -8,7 +8,7 @@ import stat
 import sys
 from collections.abc import Iterator
 
-from cudaup.inventory.machine import Machine, absolute
+from cudaup.system.machine import Machine, absolute
 
 # What commands keep in the cache, besides probe answers.
 WORK_FOLDERS = ("builds", "each", "parity", "ptx-results")

@@ -4,9 +4,9 @@ import errno
 import os
 from collections.abc import Sequence
 
-from cudaup.inventory.files import read_start
-from cudaup.inventory.machine import Machine, resolved
 from cudaup.model.edits import Environ
+from cudaup.system.files import read_start
+from cudaup.system.machine import Machine, resolved
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def call(job: Machine, command: Sequence[str], stdout: int | None = None) -> int
     own_group = not job.windows and not _in_foreground()
     try:
         if job.windows:
-            from cudaup.inventory.windows_commands import run_and_wait
+            from cudaup.system.windows_commands import run_and_wait
 
             return run_and_wait(job, program, words[1:], stdout)
         process = _start([program, *words[1:]], _inheritable(job.environ), stdout, own_group)
@@ -63,7 +63,7 @@ def call(job: Machine, command: Sequence[str], stdout: int | None = None) -> int
     try:
         return shell_status(process.wait())
     except BaseException as stop:
-        from cudaup.inventory.stopping import end_process
+        from cudaup.system.stopping import end_process
 
         end_process(process, stop, own_group)
         raise

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from cudaup.errors import BadInputError
-from cudaup.inventory.machine import Machine, is_batch_file
+from cudaup.system.machine import Machine, is_batch_file
 
 # cmd has no escape for % on a command line. An empty slice of %cd% after it keeps it from pairing.
 _PERCENT = "%%cd:~,%"
