@@ -64,7 +64,8 @@ def _fake_tier(request, tmp_path_factory):
         if request.path.parent == FAKE:
             # Outside this project, whose pyproject.toml each machine would parse for a pin.
             patch.chdir(tmp_path_factory.mktemp("cwd"))
-            patch.setattr("cudaup.inventory.probes.Runner", RememberingRunner)
+            if request.path.name != "test_probing.py":
+                patch.setattr("cudaup.inventory.probes.Runner", RememberingRunner)
         yield
 
 

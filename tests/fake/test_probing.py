@@ -7,9 +7,9 @@ import time
 
 import pytest
 from support.machine import link, script, write
+from support.speed import RememberingRunner
 
 from cudaup.inventory import probes
-from cudaup.system.process import Runner
 
 
 def ptxas_problem(machine):
@@ -232,15 +232,19 @@ def test_no_home_at_all(machine, monkeypatch):
     assert "set CUDAUP_HOME" in result.stderr
 
 
-def test_the_replayed_python_answers_as_the_real_one(machine, monkeypatch):
+def test_the_replays_of_other_tests_answer_as_the_programs_do(machine, monkeypatch):
     def answers():
         environs = [{"HOME": str(machine.root / "a")}, {"HOME": str(machine.root / "b")}, {}, {}]
-        return [probes.answer_all([("python", sys.executable)], each) for each in environs]
+        return [probes.answer_all(questions, each) for each in environs], sorted(machine.calls())
 
-    replayed = answers()
-    monkeypatch.setattr(probes, "Runner", Runner)
-    assert replayed == answers()
-    assert replayed[0][0]["prefix"] == sys.prefix
+    roots = [machine.toolkit("12.8.93"), machine.toolkit("13.4.92")]
+    questions = [(name, f"{root}/bin/{name}") for root in roots for name in ("nvcc", "ptxas")]
+    questions += [("tileiras", f"{roots[1]}/bin/tileiras"), ("python", sys.executable)]
+    questions += [("host-compiler", str(machine.gcc(n, f"g++-{n}"))) for n in (11, 14)]
+    real = answers()
+    monkeypatch.setattr(probes, "Runner", RememberingRunner)
+    assert answers() == real
+    assert not any("problem" in answer for each in real[0] for answer in each)
 
 
 def test_a_broken_python(machine):

@@ -1,5 +1,6 @@
 """GPU and driver detection, through the real pynvml and ctypes, against stand-in libraries."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -11,11 +12,11 @@ SOURCE = Path(__file__).parents[1] / "programs/fake_driver.cpp"
 @pytest.fixture(scope="module")
 def drivers(tmp_path_factory):
     folder = tmp_path_factory.mktemp("drivers")
-    libraries = {"host/libnvidia-ml.so.1": 12080, "host/libcuda.so.1": 12080}
-    for name, level in {**libraries, "compat/libcuda.so.1": 13000}.items():
-        (folder / name).parent.mkdir(exist_ok=True)
-        flags = ["-shared", "-fPIC", f"-DLEVEL={level}"]
-        subprocess.run(["c++", *flags, SOURCE, "-o", folder / name], check=True)
+    for name, level in (("host", 12080), ("compat", 13000)):
+        (folder / name).mkdir()
+        flags = ["-shared", "-fPIC", f"-DLEVEL={level}", "-o", folder / name / "libcuda.so.1"]
+        subprocess.run(["c++", SOURCE, *flags], check=True)
+    shutil.copy(folder / "host/libcuda.so.1", folder / "host/libnvidia-ml.so.1")
     return folder
 
 

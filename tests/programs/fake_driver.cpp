@@ -1,7 +1,7 @@
 // Stands in for libcuda and NVML: three GPUs, the last with one MIG slice in its second slot.
 // It has no cuInit, so any attempt to make a CUDA context fails.
-#include <cstdio>
-#include <cstdlib>
+#include <stdio.h>
+#include <stdlib.h>
 
 struct Device { const char* uuid; int major, minor; };
 static Device devices[] = {
@@ -12,14 +12,14 @@ extern "C" {
 int cuDriverGetVersion(int* level) { *level = LEVEL; return OK; }
 int nvmlSystemGetCudaDriverVersion_v2(int* level) { return cuDriverGetVersion(level); }
 int nvmlInitWithFlags(unsigned) {
-  const char* error = std::getenv("FAKE_NVML_ERROR");
-  return error ? std::atoi(error) : OK;
+  const char* error = getenv("FAKE_NVML_ERROR");
+  return error ? atoi(error) : OK;
 }
 int nvmlShutdown() { return OK; }
 int nvmlDeviceGetCount_v2(unsigned* count) { *count = 3; return OK; }
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, Device** out) { *out = devices + index; return OK; }
 int nvmlDeviceGetUUID(Device* device, char* out, unsigned size) {
-  std::snprintf(out, size, "%s", device->uuid);
+  snprintf(out, size, "%s", device->uuid);
   return OK;
 }
 int nvmlDeviceGetCudaComputeCapability(Device* device, int* major, int* minor) {

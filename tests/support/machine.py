@@ -13,6 +13,7 @@ import cudaup
 from cudaup.cli.main import main
 from cudaup.system.machine import Machine
 from support import recorded
+from support.speed import replayable
 
 CUDAUP = [sys.executable, "-m", "cudaup"]
 # The builds of ptxas and ptxas-blackwell that each Triton bundles.
@@ -45,8 +46,11 @@ class Result(NamedTuple):
 
 
 def write(path, text="", executable=False):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
+    try:
+        path.write_text(text)
+    except FileNotFoundError:  # most folders are there already
+        path.parent.mkdir(parents=True)
+        path.write_text(text)
     path.chmod(0o755 if executable else 0o644)
     return path
 
@@ -97,11 +101,12 @@ class FakeMachine:
     def gcc(self, version, name="gcc", glibc=36):
         macro = "__clang_major__" if "clang" in name else "__GNUC__"
         lines = f'echo "#define {macro} {version}"; echo "#define __GLIBC_MINOR__ {glibc}"'
-        return script(self.bin / name, lines)
+        return write(self.bin / name, replayable(f"#!/bin/sh\n{lines}\n", lines), executable=True)
 
     def program(self, path, build):
         name = path.name.removesuffix(".exe")
-        return write(path, recorded.program(name, build, self.log), executable=True)
+        text = replayable(recorded.program(name, build, self.log), (name, build), self.log)
+        return write(path, text, executable=True)
 
     def _compilers(self, root, build, nvvm=None):
         for name in ("nvcc", "ptxas", "nvlink"):

@@ -8,11 +8,12 @@ import sys
 import pytest
 
 from cudaup.inventory import probes
+from cudaup.system.files import read_bytes
 from cudaup.system.process import Runner
 
 _ROOM_NEEDED = 1 << 30
 _ANY_HOME = "<home>"
-_descriptions = {}
+_descriptions, _scripts, _answers = {}, {}, {}
 
 
 def memory_folder():
@@ -33,17 +34,24 @@ def import_as_it_is(name):
         importlib.import_module(name)
 
 
-class RememberingRunner(Runner):
-    """Has the tests' own Python describe itself once, where each new machine would ask it again.
+def replayable(text, name, log=None):
+    """Note a script whose answers to a probe follow from `name`, and whose calls go to `log`."""
+    _scripts[text.encode()] = name, log
+    return text
 
-    Every other program and Python is really started, and so is this one by a spawned cudaup.
-    fake/test_probing.py checks the replay against the original.
+
+class RememberingRunner(Runner):
+    """Starts each program once for a probe, where each new machine would start it again.
+
+    That holds for the tests' own Python, and for scripts that are still as the fake machine wrote
+    them. All else is really started, as is everything by a spawned cudaup and in test_probing.py,
+    which also checks the replays against the originals.
     """
 
     def __init__(self, environ, *arguments):
         super().__init__(environ, *arguments)
         self._home = home = environ.get("HOME", "")
-        # Whatever could change the answer, or keep it from coming, calls for a real run.
+        # Whatever could change an answer, or keep it from coming, calls for a real run.
         self._may_replay = (
             re.fullmatch(r"(/[\w.-]+)*", home, re.ASCII)  # nothing that JSON would escape
             and not os.path.exists(f"{home}/.local/lib")
@@ -51,9 +59,21 @@ class RememberingRunner(Runner):
         )
 
     def attempt(self, command):
-        describes = command[0] == sys.executable and probes._DESCRIBE_PYTHON in command
-        if not (describes and self._may_replay):
+        program = command[0]
+        if self._may_replay and program == sys.executable and probes._DESCRIBE_PYTHON in command:
+            return self._describe_python(command)
+        script = _scripts.get(read_bytes(program, 1 << 14)) if self._may_replay else None
+        if not script or not os.access(program, os.X_OK):
             return super().attempt(command)
+        name, log = script
+        if (question := (name, *command[1:])) not in _answers:
+            _answers[question] = super().attempt(command)
+        elif log:
+            with open(log, "a") as calls:
+                calls.write(f"{program}\n")
+        return _answers[question]
+
+    def _describe_python(self, command):
         # The user's site-packages is all that differs between machines.
         home = self._home
         if known := _descriptions.get(bool(home)):
