@@ -93,6 +93,12 @@ def copy_programs(folder):
     shutil.copytree(PROGRAMS, folder, dirs_exist_ok=True)
 
 
+# Parts of pytest that the plugin has nothing to do with, and that each run would set up again.
+_UNUSED = [
+    f"-pno:{name}" for name in ("cacheprovider", "doctest", "junitxml", "logging", "stepwise")
+]
+
+
 def run_pytest(pytester, machine, *arguments, spawn=False, plugin=PLUGIN):
     """With the machine's environment, which the run must leave as it found it."""
     before = dict(os.environ)
@@ -101,7 +107,7 @@ def run_pytest(pytester, machine, *arguments, spawn=False, plugin=PLUGIN):
     given = dict(os.environ)
     try:
         run = pytester.runpytest_subprocess if spawn else pytester.runpytest_inprocess
-        result = run(*plugin, "-rs", *arguments)
+        result = run(*plugin, "-rs", *_UNUSED, *arguments)
         assert {name: os.environ.get(name) for name in given} == given
         assert "CUDAUP_APPLIED" not in os.environ
         return result

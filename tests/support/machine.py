@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import sys
+import venv
 from pathlib import Path
 from typing import NamedTuple
 
@@ -232,11 +233,10 @@ class FakeMachine:
 
     def own_python(self):
         """Put a virtual environment on PATH, whose site-packages becomes `site`."""
-        venv = self.root / "venv"
-        subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
-        [self.site] = venv.glob("lib/*/site-packages")
-        self.put_on_path(venv / "bin")
-        return venv / "bin/python"
+        venv.create(prefix := self.root / "venv", symlinks=True)
+        [self.site] = prefix.glob("lib/*/site-packages")
+        self.put_on_path(prefix / "bin")
+        return prefix / "bin/python"
 
     def doctor(self, *flags):
         result = self.cli("doctor", "--json", *flags)

@@ -53,7 +53,7 @@ class RememberingRunner(Runner):
         self._home = home = environ.get("HOME", "")
         # Whatever could change an answer, or keep it from coming, calls for a real run.
         self._may_replay = (
-            re.fullmatch(r"(/[\w.-]+)*", home, re.ASCII)  # nothing that JSON would escape
+            re.fullmatch(r"(/[\w.-]+)*", home, re.ASCII)  # nothing that ascii() would escape
             and not os.path.exists(f"{home}/.local/lib")
             and not any(name.startswith(("PYTHON", "LD_", "CUDAUP_PROBE")) for name in environ)
         )
@@ -79,7 +79,7 @@ class RememberingRunner(Runner):
         if known := _descriptions.get(bool(home)):
             return 0, known.replace(_ANY_HOME, home)
         status, text = super().attempt(command)
-        general = text.replace(f'"{home}/.local/lib/', f'"{_ANY_HOME}/.local/lib/')
+        general = text.replace(f"'{home}/.local/lib/", f"'{_ANY_HOME}/.local/lib/")
         if status == 0 and not (home and home in general):
             _descriptions[bool(home)] = general
         return status, text

@@ -155,12 +155,12 @@ class _Page:
         evidence = " ".join(lines)
         line = evidence.lower()
         readings = (line, "".join(lines).lower())  # a wrap may fall between words, or inside one
-        if not any(re.search(sign.line_has, each) for each in readings):
+        if sign.line_has and not any(re.search(sign.line_has, each) for each in readings):
             return None
         if sign.line_lacks and any(re.search(sign.line_lacks, each) for each in readings):
             return None
         near = text[max(0, start - MARGIN) : end + MARGIN].lower().decode("ascii", "ignore")
-        if not re.search(sign.near_has, near):
+        if sign.near_has and not re.search(sign.near_has, near):
             return None
         return Sighting(
             sign,
@@ -210,10 +210,11 @@ def _arch(text: str) -> Arch:
 
 def _lines_around(text: bytes, start: int, end: int) -> list[str]:
     """The lines that text[start:end] lies on, printable and of bounded length."""
-    before = re.split(rb"[\r\n]", text[max(0, start - _EVIDENCE_REACH) : start])[-1]
-    after = re.split(rb"[\r\n]", text[end : end + _EVIDENCE_REACH], maxsplit=1)[0]
+    before, after = text[max(0, start - _EVIDENCE_REACH) : start], text[end : end + _EVIDENCE_REACH]
+    before = before.rpartition(b"\n")[2].rpartition(b"\r")[2]
+    after = after.partition(b"\n")[0].partition(b"\r")[0]
     whole = (before + text[start:end][: 4 * _EVIDENCE_REACH] + after).decode(errors="ignore")
-    lines = re.split(r"[\r\n]", re.sub(r"[\t\xa0]", " ", whole))
+    lines = whole.replace("\t", " ").replace("\xa0", " ").replace("\r", "\n").split("\n")
     printable = (
         line if line.isprintable() else "".join(filter(str.isprintable, line)) for line in lines
     )

@@ -29,25 +29,25 @@ _QUICK = ("libdevice", "cudart", "headers", "crt", "manifest", "pin")
 _BANNER_START = b"Cuda compilation tools, release "
 _BANNER = re.compile(r"release (\d+\.\d+)(?:, V(\d+\.\d+\.\d+))?")
 
-# Runs in the user's Python, of any version. find_spec locates a package without importing it.
+# Runs in the user's Python, of any version. A finder locates a package without importing it.
+# Importing json or importlib.util would double its time.
 _DESCRIBE_PYTHON = """
-import sys
+import site, sys
 sys.path[:] = [entry for entry in sys.path if entry]
-import importlib.util, json, site
 def place(name):
     try:
-        return list(importlib.util.find_spec(name).submodule_search_locations)[0]
+        specs = (each.find_spec(name, None) for each in sys.meta_path if hasattr(each, "find_spec"))
+        return list(next(filter(None, specs)).submodule_search_locations)[0]
     except Exception:
         return None
-print("\\ncudaup:" + json.dumps({
+facts = {
     "path": sys.path,
     "prefix": sys.prefix,
     "sites": site.getsitepackages() + [site.getusersitepackages()],
     "packages": {name: place(name) for name in ("triton", "torch")},
-}))
+}
+print("\\ncudaup:" + (ascii if sys.version_info[0] > 2 else repr)(facts))
 """
-
-
 # Needs no cuInit, so it makes no context. The link-time stub answers with an error.
 _ASK_LIBCUDA = """
 import ctypes, sys
@@ -209,14 +209,17 @@ def _manifest(_: Runner, path: str) -> Answer:
 
 
 def _python(run: Runner, path: str) -> Answer:
+    import ast
+
     code = _DESCRIBE_PYTHON
     if is_batch_file(path):  # pyenv-win's shim; cmd passes on no line breaks or quotes
         code = f"exec( bytes.fromhex('{code.encode().hex()}') )"
     text = run([path, "-B", "-c", code])
     found = re.search(r"^cudaup:(\{.*\})\r?$", text, re.M)
-    if not found:
-        raise ProbeError(f"did not answer as a Python does: {excerpt(text)}")
-    answer: Answer = json.loads(found[1])
+    try:
+        answer: Answer = ast.literal_eval(found[1] if found else "")
+    except (SyntaxError, ValueError):
+        raise ProbeError(f"did not answer as a Python does: {excerpt(text)}") from None
     watched = list(answer["sites"])
     for site in list(filter(os.path.isdir, watched)):
         watched += [os.path.join(site, name) for name in os.listdir(site) if name.endswith(".pth")]

@@ -10,6 +10,7 @@ from cudaup.model.version import Version
 NVCC_PARTS = ("nvcc", "ptxas", "nvlink", "cicc", "libdevice", "headers", "crt", "cudart")
 COMPILER_PARTS = (*NVCC_PARTS, "libnvvm", "tileiras")
 COMPONENTS = (*COMPILER_PARTS, "nvrtc", "nvjitlink", "cuobjdump", "nvdisasm", "ptxas-blackwell")
+_BY_AUTHORITY = ("ptxas", *COMPONENTS)
 PRIVATE_ORIGINS = ("triton", "torch")
 
 # The ways in which a tree can differ from a standard root. An overlay mends all of them.
@@ -78,7 +79,7 @@ class Toolkit(NamedTuple):
     @property
     def version(self) -> Version | None:
         """The compiler build, such as 13.0.88; with no compiler, another part's version."""
-        for name in ("ptxas", *COMPONENTS):
+        for name in _BY_AUTHORITY:
             component = self.components.get(name)
             if component and component.version:
                 return component.version
@@ -105,7 +106,8 @@ class Toolkit(NamedTuple):
     @property
     def mix(self) -> str | None:
         """The parts that disagree on their release, in words."""
-        if self.private:
+        # Most toolkits are of one series, and ranking asks about each of them.
+        if self.private or len({c.version[:2] for c in self.components.values() if c.version}) < 2:
             return None
         parts = list(self.parts((*COMPILER_PARTS, "nvrtc")).values())
         linker = self.working("nvjitlink")

@@ -1,6 +1,7 @@
 """Dotted version numbers."""
 
 import re
+from functools import lru_cache
 
 _LEADING_NUMBERS = re.compile(r"[0-9]{1,9}(?:\.[0-9]{1,9})*")
 
@@ -11,6 +12,7 @@ class Version(tuple[int, ...]):
     __slots__ = ()
 
     @classmethod
+    @lru_cache(maxsize=1024)  # a machine has few versions, and each many times
     def parse(cls, text: str | None) -> "Version | None":
         """Read the numbers that `text` starts with, so `3.4.0+git1a2b` is 3.4.0."""
         found = _LEADING_NUMBERS.match(text or "")

@@ -24,6 +24,7 @@ from cudaup.ptx.selection import Assembler
 from cudaup.ptx.source import Source
 from cudaup.system.files import read_bytes, stamp
 from cudaup.system.machine import Machine, cores
+from cudaup.system.threads import awaited
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -177,7 +178,7 @@ class Matrix:
             outcome = _from_header(source, assembler, arch)
             if not outcome:
                 name = self._name(assembler, arch)
-                status, output = work.known.get(name) or self._ending(work.started[name])
+                status, output = work.known.get(name) or awaited(work.started[name])
                 if status is None:
                     outcome = decided(TIMEOUT, f"ptxas timed out after {self._options.timeout:g} s")
                 else:
@@ -195,11 +196,6 @@ class Matrix:
             if work.snapshot:
                 os.unlink(work.snapshot)
         return source, cells
-
-    def _ending(self, started: "Future[Ending]") -> "Ending":
-        from cudaup.system.threads import awaited
-
-        return awaited(started)
 
     def _name(self, assembler: Assembler, arch: str | None) -> str:
         path = assembler.path

@@ -38,6 +38,7 @@ class Contents:
         index.unpack([package], folder := index.job.new_folder("contents"))
         pattern = os.path.join(glob.escape(folder), "*.dist-info", "METADATA")
         self._requirements: list[Requirement] = []
+        self._by_part: dict[str, dict[str, str]] = {}
         for path in glob.glob(pattern):
             with open(path, encoding="utf-8") as file:
                 lines = HeaderParser().parse(file).get_all("Requires-Dist", [])
@@ -54,13 +55,17 @@ class Contents:
         """The specifier of each wheel that these parts take."""
         wheels = {}
         for part in parts:
-            for each in self._requirements:
-                if each.marker and each.marker.evaluate({**self._markers, "extra": part}):
-                    pinned = "==" in str(each.specifier)
-                    # nvJitLink's is open-ended, and would change with every later release.
-                    series = "" if pinned else f",=={self.release.series}.*"
-                    wheels[str(canonicalize_name(each.name))] = f"{each.specifier}{series}"
+            if part not in self._by_part:  # markers are slow to evaluate
+                self._by_part[part] = dict(self._wheels_of(part))
+            wheels.update(self._by_part[part])
         return wheels
+
+    def _wheels_of(self, part: str) -> Iterator[tuple[str, str]]:
+        for each in self._requirements:
+            if each.marker and each.marker.evaluate({**self._markers, "extra": part}):
+                # nvJitLink's is open-ended, and would change with every later release.
+                series = "" if "==" in str(each.specifier) else f",=={self.release.series}.*"
+                yield canonicalize_name(each.name), f"{each.specifier}{series}"
 
     @property
     def names(self) -> set[str]:
