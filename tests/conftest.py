@@ -8,6 +8,8 @@ from support.index import build_index
 from support.machine import FakeMachine
 from support.speed import RememberingRunner, import_as_it_is, memory_folder
 
+from cudaup.system.machine import cores
+
 FAKE = Path(__file__).parent / "fake"
 
 
@@ -22,13 +24,22 @@ def pytest_addoption(parser):
     )
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_configure(config):
-    # Only for the fake tier alone, since the others put whole toolkits there.
+def _only_fake(config):
     here = config.invocation_params.dir
     paths = [(here / each.partition("::")[0]).resolve() for each in config.args]
-    only_fake = all(path.is_relative_to(FAKE.resolve()) for path in paths)
-    if only_fake and "TMPDIR" not in os.environ and (folder := memory_folder()):
+    return all(path.is_relative_to(FAKE.resolve()) for path in paths)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers(config):
+    # Tests of time-outs and signals wait, so one more worker keeps the cores busy.
+    return cores() + 1 if _only_fake(config) else None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config):
+    # Not with the other tiers, which would put whole toolkits there.
+    if _only_fake(config) and "TMPDIR" not in os.environ and (folder := memory_folder()):
         os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", folder)
 
 

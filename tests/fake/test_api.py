@@ -93,6 +93,6 @@ def test_pytest_does_not_warn_that_cudaup_was_imported_before_it(machine, tmp_pa
     write(site / "cudaup/__init__.py", Path(cudaup.__file__).read_text())
     write(site / "cudaup/pytest_plugin.py")
     machine.set(PYTHONPATH=site)
-    code = "import cudaup, pytest; pytest.main([])"
+    code = "import cudaup, pytest; pytest.main(['-pno:xdist', '-pno:hypothesispytest'])"
     result = machine.spawn("-c", code, program=[sys.executable], cwd=site)
     assert "no tests ran" in result.stdout and "already imported" not in result.stdout

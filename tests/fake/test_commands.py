@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from venv import create as make_venv
 
 import pytest
 from dotenv import dotenv_values
@@ -137,7 +138,7 @@ def test_a_closed_pipe_is_quiet(machine):
 )
 def test_a_script_is_planned_for_its_own_python(machine, header):
     venv = machine.root / "venv"
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    make_venv(venv, symlinks=True)
     machine.triton("3.4.0", site=next(venv.glob("lib/*/site-packages")))
     machine.wheels("12.9.86")
     tool = write(venv / "bin/tool", header.format(python=venv / "bin/python"), executable=True)

@@ -9,7 +9,7 @@ import tracemalloc
 import pytest
 from support.machine import write
 
-from cudaup.explain import explain, reading
+from cudaup.explain import explain, reading, scanning
 
 FAILURE = b"ptxas fatal   : Value 'sm_103a' is not defined for option 'gpu-name'"
 AMBIGUOUS = "No such file or directory: '/usr/local/cuda/bin/nvcc'"
@@ -150,7 +150,9 @@ BEFORE_THE_END = {
 @pytest.mark.parametrize("before", BEFORE_THE_END)
 @pytest.mark.parametrize("end", [b"", b"\n"])
 def test_no_shortcut_hides_the_last_line(monkeypatch, before, end):
-    monkeypatch.setattr(reading, "BLOCK_SIZE", 1 << 17)
+    # Small blocks and few looks, so that each shortcut is taken early.
+    monkeypatch.setattr(reading, "BLOCK_SIZE", 1 << 15)
+    monkeypatch.setattr(scanning, "_FIRST_SHARED_LOOKS", 100)
     log = BEFORE_THE_END[before] + b"Traceback (most recent call last):\n"
     for last in (FAILURE, MISSING, WRAPPED):
         [alone, *_], [late, *_] = causes(last), causes(log + last + end)

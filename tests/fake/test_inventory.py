@@ -1,6 +1,5 @@
 import json
-import subprocess
-import sys
+from venv import create as make_venv
 
 import pytest
 from support.machine import link, script, write
@@ -180,7 +179,7 @@ def test_frameworks_bundles_are_private_and_nothing_is_imported(machine):
 
 def test_another_python_and_its_pth_files(machine):
     venv = machine.root / "venv"
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    make_venv(venv, symlinks=True)
     [site] = venv.glob("lib/*/site-packages")
     inside = machine.wheels("12.9.86", site)
 
@@ -196,9 +195,7 @@ def test_another_python_and_its_pth_files(machine):
 
 def test_a_version_managers_shim_is_asked_again_when_its_choice_changes(machine):
     for name in ("one", "two"):
-        subprocess.run(
-            [sys.executable, "-m", "venv", "--without-pip", machine.root / name], check=True
-        )
+        make_venv(machine.root / name, symlinks=True)
     [site] = machine.root.glob("two/lib/*/site-packages")
     root = machine.wheels("12.9.86", site)
     script(machine.bin / "python", f'exec {machine.root}/$PYENV_VERSION/bin/python "$@"')

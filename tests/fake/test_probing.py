@@ -94,9 +94,12 @@ def test_a_bad_binary_is_listed_with_its_reason(machine, body, problem):
 def test_a_hanging_binary_is_killed_with_its_children_and_asked_again_later(machine, monkeypatch):
     pid_file = machine.root / "pid"
     body = f'echo "$0" >> {machine.log}\n/bin/sleep 600 &\necho $! > {pid_file}\nwait'
-    script(machine.wheels("12.9.86") / "bin/ptxas", body)
-    machine.set(CUDAUP_PROBE_TIMEOUT=1.5)
-    assert ptxas_problem(machine) == "timed out after 1.5 s"
+    ptxas = machine.wheels("12.9.86") / "bin/ptxas"
+    machine.listing()  # so that no healthy program has to answer within the short time-out
+    script(ptxas, body)
+    machine.calls()
+    machine.set(CUDAUP_PROBE_TIMEOUT=0.5)
+    assert ptxas_problem(machine) == "timed out after 0.5 s"
     assert len(machine.calls()) == 1
     assert any("timed out" in warning for warning in machine.plan(arch="90").warnings)
     assert machine.calls() == []
