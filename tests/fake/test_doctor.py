@@ -518,3 +518,14 @@ def test_libnvvm_in_lib_does_not_bother_those_who_run_nvcc(machine):
     (root / "nvvm/lib64/libnvvm.so").rename(root / "lib64/libnvvm.so")
     machine.torch(cuda="13.0")
     assert findings(machine.doctor("--arch", "90")) == {}
+
+
+def test_a_use_that_is_unlikely_is_not_blamed_for_another_consumers_error(machine):
+    machine.toolkit("12.4.131")
+    machine.toolkit("13.0.88")
+    machine.triton("3.2.0")
+    machine.jax()
+    machine.environ = machine.plan(arch="100", toolkit="12").environ()
+    errors = machine.doctor("--arch", "100")["findings"]
+    blamed = {name for each in errors if each["severity"] == "error" for name in each["consumers"]}
+    assert blamed == {"nvcc", "triton"}

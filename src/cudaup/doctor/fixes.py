@@ -5,7 +5,7 @@ import sys
 from functools import cached_property
 
 from cudaup.consumers.role import Role
-from cudaup.doctor.observation import Observation
+from cudaup.doctor.observation import Observation, pressing_roles
 from cudaup.model.choice import Choice
 from cudaup.model.fault import Remedy
 from cudaup.model.shell import quoted
@@ -33,9 +33,7 @@ class Fixer:
 
     def _command(self, group: list[Observation]) -> str:
         fault = group[0].fault
-        # A consumer that only rates a remark must not make the fix harder for the others.
-        pressing = [each for each in group if each.severity != "info" and each.role] or group
-        roles = list(dict.fromkeys(each.role for each in pressing if each.role))
+        roles = pressing_roles(group)
         if fault.code == "libdevice-mismatch":
             return " && ".join(filter(None, [fault.command, self._plan(roles, exact=True)]))
         if command := next((each.fault.command for each in group if each.fault.command), ""):

@@ -26,7 +26,7 @@ def findings_from(
     findings = []
     for (code, _), group in groups.items():
         severity = min((each.severity for each in group), key=SEVERITIES.index)
-        roles = [each.role for each in group if each.role]
+        roles = pressing_roles(group)
         lead = min(group, key=lambda each: (not each.role, SEVERITIES.index(each.severity)))
         subject = ", ".join(dict.fromkeys(map(str, roles)))
         findings.append(
@@ -40,6 +40,12 @@ def findings_from(
             )
         )
     return sorted(findings, key=_urgency)
+
+
+def pressing_roles(group: list[Observation]) -> list[Role]:
+    """One that only rates a remark is not blamed for the others' error, nor part of their fix."""
+    pressing = [each for each in group if each.severity != "info" and each.role] or group
+    return list(dict.fromkeys(each.role for each in pressing if each.role))
 
 
 def _urgency(finding: Finding) -> tuple[bool, int, int]:
