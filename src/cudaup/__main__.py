@@ -7,6 +7,15 @@ import sys
 def start() -> int:
     # The process is short-lived, so collecting garbage only costs time.
     gc.disable()
+    try:
+        status = _run()
+    except KeyboardInterrupt:  # during the imports
+        status = 130
+    gc.freeze()  # or Python collects at exit all the same
+    return status
+
+
+def _run() -> int:
     import argparse
 
     # cudaup speaks only English; this spares argparse a search for translations of its headings.
@@ -14,9 +23,7 @@ def start() -> int:
 
     from cudaup.cli.main import main
 
-    status = main()
-    gc.freeze()  # or Python collects at exit all the same
-    return status
+    return main()
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ from cudaup import trace
 from cudaup.errors import RefusedError
 from cudaup.inventory.python_env import PythonEnv
 from cudaup.model.choice import Choice
+from cudaup.model.pin import SYNC
 from cudaup.model.request import Request
 from cudaup.model.spec import Spec, parse_spec
 from cudaup.model.toolkit import Toolkit
@@ -63,7 +64,7 @@ def _with_parts(planner: Planner, choice: Choice, report: Callable[[str], None] 
 
 
 def _honour_lock(machine: Machine, choice: Choice, report: Callable[[str], None] | None) -> None:
-    from cudaup.inventory.lock import FIX, find_locked
+    from cudaup.inventory.lock import find_locked
 
     locked = find_locked(machine, choice) if choice.install or choice.strict else None
     if locked and locked.missing and choice.install:
@@ -71,7 +72,7 @@ def _honour_lock(machine: Machine, choice: Choice, report: Callable[[str], None]
 
         install_exactly(machine, locked.missing, report)
     elif locked and locked.problem and choice.strict:
-        raise RefusedError(f"{locked.problem}\n{FIX}")
+        raise RefusedError(f"{locked.problem}\nFix: {SYNC}")
 
 
 def _with_pin(planner: Planner, choice: Choice) -> list[Request]:

@@ -156,7 +156,7 @@ def _cuda_row(request: pytest.FixtureRequest) -> Toolkit | None:
 @pytest.fixture(scope="session")
 def cuda_toolkit(pytestconfig: pytest.Config, _cuda_row: Toolkit | None) -> Toolkit:
     """The cudaup.Toolkit of this --cuda-toolkit run, or else that of the nvcc on PATH."""
-    return _cuda_row or _session(pytestconfig).toolkit_or_skip()
+    return _session(pytestconfig).toolkit_or_skip(_cuda_row)
 
 
 @pytest.fixture(scope="session")

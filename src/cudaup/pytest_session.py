@@ -131,10 +131,10 @@ class CudaSession:
 
         return cuda_build
 
-    def toolkit_or_skip(self) -> Toolkit:
+    def toolkit_or_skip(self, row: Toolkit | None) -> Toolkit:
         __tracebackhide__ = True
         try:
-            return self._toolkit_on_path()
+            return self._toolkit(row)
         except NvccMissingError as error:
             missing = error
         raise self._outcome(missing)
@@ -145,7 +145,7 @@ class CudaSession:
         __tracebackhide__ = True
         for mark in marks:
             try:
-                reason = why_skipped(mark, lambda: row or self._toolkit_on_path())
+                reason = why_skipped(mark, lambda: self._toolkit(row))
             except CudaupError as error:
                 if isinstance(error, _MISSING) and not self._required:
                     reason = headline(error)
@@ -202,9 +202,14 @@ class CudaSession:
         plan: cudaup.Plan = self._once(("plan", row.root), lambda: cudaup.resolve(toolkit=row))
         return plan
 
-    def _toolkit_on_path(self) -> Toolkit:
-        from cudaup.nvcc.toolkits import toolkit_of
+    def _toolkit(self, row: Toolkit | None) -> Toolkit:
+        """The row, or else that of the nvcc on PATH. Raises NvccMissingError."""
+        from cudaup.nvcc.toolkits import lacking_nvcc, toolkit_of
 
+        if row and "nvcc" not in row.components:
+            raise lacking_nvcc(Machine.current(), row)
+        if row:
+            return row
         compiler = compiler_on_path(Machine.current(), self._advice)
         toolkit: Toolkit = self._once(("toolkit", compiler.path), lambda: toolkit_of(compiler))
         return toolkit

@@ -59,7 +59,7 @@ def test_verbose_shows_each_probe_and_decision(machine):
         ("run --arch banana -- true", "unknown architecture 'banana'"),
         ("run --toolkit 13..0 -- true", "malformed toolkit SPEC"),
         ("run --driver new -- true", "malformed driver level"),
-        ("run --tool 13 -- true", "unrecognized arguments"),
+        ("run --tool 13 -- true", "unknown option --tool; did you mean --toolkit?"),
         ("which gcc", "invalid choice"),
         ("install /opt/cuda", "not the path"),
     ],

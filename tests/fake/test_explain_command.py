@@ -74,8 +74,8 @@ def test_this_machine_settles_a_close_call(machine, monkeypatch):
 def test_a_terminal_that_cannot_show_the_evidence(machine):
     log = machine.root / "build.log"
     log.write_bytes("错误 ".encode() + FAILURE)
-    machine.set(PYTHONIOENCODING="ascii")
-    assert "?? ptxas fatal" in machine.spawn("explain", log).stdout
+    machine.set(LC_ALL="C", PYTHONCOERCECLOCALE=0, PYTHONUTF8=0)
+    assert "\\u9519\\u8bef ptxas fatal" in machine.spawn("explain", log).stdout
 
 
 def test_text_from_the_log_stays_text():

@@ -174,6 +174,9 @@ def test_a_row_with_no_nvcc_skips_and_an_absent_one_is_an_error(machine, run):
     result.assert_outcomes(skipped=1)
     result.stdout.fnmatch_lines(["SKIPPED*CUDA 12.9.86 at * has no nvcc"])
     run(BUILDS, "--cuda-toolkit=12.9", "--cuda-require").assert_outcomes(failed=1)
+    others = "def test_it(cuda_toolkit): pass\n" + marked("cuda_version('12')")
+    run(others, "--cuda-toolkit=12.9").assert_outcomes(skipped=2)
+    run(others, "--cuda-toolkit=12.9", "--cuda-require").assert_outcomes(errors=1, failed=1)
     for spec, message in (("12.4", "*not on this machine*"), ("new", "*malformed toolkit SPEC*")):
         result = run(BUILDS, f"--cuda-toolkit={spec}")
         assert result.ret == pytest.ExitCode.USAGE_ERROR

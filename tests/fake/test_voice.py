@@ -214,7 +214,7 @@ def test_on_a_terminal_only_paths_and_commands_pass_the_edge(machine):
         result = machine.cli(*command)
         lines = (result.stdout + result.stderr).splitlines()
         long = [line for line in lines if len(line) > 80 and not line.startswith("  fix: ")]
-        assert all(len(line.split()) == 1 or line.startswith("Python: ") for line in long), long
+        assert all("/" in line for line in long), long
     assert f"  {root}" in machine.cli("list").stdout.splitlines()
 
 

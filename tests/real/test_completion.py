@@ -13,7 +13,12 @@ ASK = {
 
 @pytest.mark.parametrize("shell", ASK)
 @pytest.mark.parametrize(
-    ("words", "offered"), [("cudaup doc", "doctor"), ("cudaup install --min", "--minimal")]
+    ("words", "offered"),
+    [
+        ("cudaup doc", "doctor"),
+        ("cudaup install --min", "--minimal"),
+        ("cudaup doctor --for trit", "triton"),
+    ],
 )
 def test_commands_and_flags_are_completed(machine, shell, words, offered):
     machine.set(PATH="/usr/bin:/bin")

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
 
 from cudaup.cli import flags
+from cudaup.cli.parser import Parser
 from cudaup.cli.several import fetch_missing
 from cudaup.cli.terminal import warn
 from cudaup.ptx.arguments import parse_arguments
@@ -29,12 +30,13 @@ def add_assembling(parser: ArgumentParser) -> None:
     add("--no-cache", action="store_true", help="neither read nor write cached results")
 
 
-def parse_assembling(parser: ArgumentParser, words: Sequence[str]) -> Namespace:
+def parse_assembling(parser: Parser, words: Sequence[str]) -> Namespace:
     """After `--`, the words from the first flag on go to `ptxas_flags`."""
     own, after = flags.split_at_dashes(words)
     starts = (i for i, word in enumerate(after) if word.startswith("-") and word != "-")
     first_flag = next(starts, len(after))
-    args = parser.parse_intermixed_args([*own, *after[:first_flag]])
+    found = parser.parse_known_intermixed_args([*own, *after[:first_flag]])
+    args = parser.without_strays(*found, "put ptxas's flags after `--`")
     args.ptxas_flags = after[first_flag:]
     given = parse_arguments(args.ptxas_flags)
     if given.inputs or given.string or given.output or given.asks_about_ptxas:

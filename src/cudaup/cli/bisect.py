@@ -4,7 +4,14 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
 from cudaup.cli.columns import Screen, counted, one_line
-from cudaup.cli.repeating import Line, Repeater, about_strays, add_repeating, print_table
+from cudaup.cli.repeating import (
+    Line,
+    Repeater,
+    about_no_nvcc,
+    about_strays,
+    add_repeating,
+    print_table,
+)
 from cudaup.cli.reports import print_report
 from cudaup.cli.several import fetch
 from cudaup.cli.terminal import warn
@@ -64,10 +71,8 @@ def execute(args: Namespace, machine: Machine) -> int:
     lines = [tried[position] for position in sorted(tried)]
     judged = [line for line in lines if line.status in ("pass", "fail")]
     span = [tried[each] for each in range(change.before, change.after + 1)] if change else []
-    # ptxas itself runs no other tool.
-    is_ptxas = machine.program_name(repeater.command[0]) == "ptxas"
     compared = [span[0], span[-1]] if span else judged
-    caveats = [] if is_ptxas else _caveats(compared, bool(span), repeater.minimal)
+    caveats = [] if repeater.runs_ptxas else _caveats(compared, bool(span), repeater.minimal)
     if args.json:
         found = span and {
             "before": span[0].to_json(),
@@ -134,7 +139,7 @@ def _caveats(compared: Sequence[Line], changed: bool, only_ptxas: bool) -> list[
         if changed:
             [other] = [line for line in compared if line.has_nvcc]
             fact = f"{other.version} has an nvcc here and {versions} has none"
-        said.insert(0, f"{fact}; if the command needs one, give --for nvcc")
+        said.insert(0, about_no_nvcc(fact))
     return said
 
 

@@ -1,5 +1,7 @@
 """The one place where errors become messages and exit statuses."""
 
+import codecs
+import io
 import os
 import sys
 from collections.abc import Callable
@@ -30,6 +32,22 @@ def exit_status_of(
         _drop_output()
         return CudaupError.exit_status
     return status
+
+
+def prepare_stdout() -> None:
+    """Paths must reach a shell as the file system's own bytes, whatever PYTHONIOENCODING says."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        codecs.register_error("cudaup", _bytes_or_escape)
+        sys.stdout.reconfigure(encoding=sys.getfilesystemencoding(), errors="cudaup")
+
+
+def _bytes_or_escape(error: UnicodeError) -> tuple[bytes, int]:
+    """A path need not be valid text, and a log may be in a script that the locale lacks."""
+    assert isinstance(error, UnicodeEncodeError)
+    character = error.object[error.start]
+    is_raw_byte = "\udc80" <= character <= "\udcff"
+    errors = "surrogateescape" if is_raw_byte else "backslashreplace"
+    return character.encode("ascii", errors), error.start + 1
 
 
 def _drop_output() -> None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 
 from cudaup.cli import flags
+from cudaup.cli.parser import Parser
 from cudaup.cli.terminal import printable, reporter, say_verbatim
 from cudaup.errors import BadInputError
 from cudaup.model.shell import as_typed
@@ -41,13 +42,10 @@ def configure(parser: ArgumentParser) -> None:
     add("-v", "--verbose", action="store_true", help="show each probe, and the commands run")
 
 
-def parse(parser: ArgumentParser, words: Sequence[str]) -> Namespace:
+def parse(parser: Parser, words: Sequence[str]) -> Namespace:
     own, nvccs = flags.split_at_dashes(words)
-    args, unknown = parser.parse_known_intermixed_args(own)
-    if unknown:
-        parser.error(f"unknown option {unknown[0]}; put nvcc's flags after `--`")
-    args.flags = nvccs
-    return args
+    found = parser.parse_known_intermixed_args(own, Namespace(flags=nvccs))
+    return parser.without_strays(*found, "put nvcc's flags after `--`")
 
 
 def execute(args: Namespace, machine: Machine) -> int:

@@ -14,6 +14,7 @@ from cudaup.cli.columns import (
     counted,
     one_line,
     padded,
+    width_of,
     widths_of,
 )
 from cudaup.ptx.digest import (
@@ -130,7 +131,7 @@ class TextReport:
     def _matrix(self) -> Iterator[str]:
         """Failures come last, beside their diagnostics. A name that is too long gets a line."""
         groups = sorted(self._groups.values(), key=lambda group: not group.passes)
-        longest = max(len("FILE"), *(len(group.names[0]) for group in groups))
+        longest = max(len("FILE"), *(width_of(group.names[0]) for group in groups))
         taken = [self._taken_by(group) for group in groups]
         arch_width = max(len("ARCH"), *(len(group.arch) for group in groups))
         for compact in (False, True):
@@ -149,14 +150,15 @@ class TextReport:
         name_width = min(longest, max(room, len("FILE")))
 
         def line(name: str, arch: str, cells: Sequence[str], last: str) -> str:
-            return f"{name:<{name_width}}  {arch:<{arch_width}}  {gap.join(cells)}  {last}"
+            start = padded((name, arch), (name_width, arch_width))
+            return "  ".join([*start, gap.join(cells), last])
 
         for heading in headings[:-1]:
             yield line("", "", padded(heading, widths), "")
         yield line("FILE", "ARCH", padded(headings[-1], widths), "PASSES ON")
         for group, cells, last in zip(groups, grid, taken, strict=True):
             name, *others = group.names
-            if len(name) > name_width:
+            if width_of(name) > name_width:
                 yield name
                 name = ""
             colours = map(_COLOURS.get, group.statuses)

@@ -39,12 +39,21 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     return ["  ".join(padded(row, widths)).rstrip() for row in rows]
 
 
+def width_of(text: str) -> int:
+    """In columns, of which a Chinese or Japanese letter takes two, and an accent none."""
+    if text.isascii():
+        return len(text)
+    from unicodedata import combining, east_asian_width
+
+    return sum(2 if east_asian_width(c) in "WF" else not combining(c) for c in text)
+
+
 def widths_of(rows: Sequence[Sequence[str]]) -> list[int]:
-    return [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [max(map(width_of, column)) for column in zip(*rows, strict=True)]
 
 
 def padded(cells: Sequence[str], widths: Sequence[int]) -> list[str]:
-    return [cell.ljust(width) for cell, width in zip(cells, widths, strict=True)]
+    return [cell + " " * (n - width_of(cell)) for cell, n in zip(cells, widths, strict=True)]
 
 
 def one_line(text: str) -> str:

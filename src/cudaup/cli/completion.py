@@ -3,13 +3,20 @@
 from argparse import ArgumentParser, Namespace
 
 from cudaup.cli.main import whole_parser
+from cudaup.consumers import CONSUMERS, GROUPS
+from cudaup.model.catalog import installable
+from cudaup.model.parts import PARTS
+from cudaup.model.pin import PLATFORMS
+from cudaup.nvcc.kinds import KINDS
 from cudaup.system.machine import Machine
 
 DESCRIPTION = "Print a script that makes a shell complete cudaup's commands and flags."
 EXAMPLES = """\
-  cudaup completion bash > ~/.local/share/bash-completion/completions/cudaup
-  cudaup completion zsh > ~/.zfunc/_cudaup
-  cudaup completion fish > ~/.config/fish/completions/cudaup.fish"""
+  echo 'eval "$(cudaup completion bash)"' >> ~/.bashrc
+  echo 'autoload -Uz compinit; compinit' >> ~/.zshrc   # unless it is there
+  echo 'eval "$(cudaup completion zsh)"' >> ~/.zshrc
+  echo 'cudaup completion fish | source' >> $__fish_config_dir/config.fish
+  cudaup completion powershell | Out-String | Invoke-Expression   # in $PROFILE"""
 
 _SHELLS = ("bash", "zsh", "fish", "powershell")
 _PATHS = ("PATH", "FILE", "FOLDER", "LOG", "SOURCE", "SPEC|FILE", "OUT", "REPORT", "COMMAND")
@@ -28,5 +35,19 @@ def execute(args: Namespace, machine: Machine) -> int:
         for action in command._actions:
             if action.metavar in _PATHS:
                 action.complete = shtab.FILE
+            # These flags take lists and other spellings too, so only here are they choices.
+            action.choices = action.choices or _values(action.dest)
     print(shtab.complete(parser, args.shell))
     return 0
+
+
+def _values(destination: str) -> list[str] | None:
+    offers = installable()
+    values = {
+        "consumers": [*CONSUMERS, *GROUPS],
+        "parts": [*PARTS],
+        "kind": [*KINDS],
+        "platforms": [*PLATFORMS],
+        "arch": sorted({name for each in offers for name in each.archs}),
+    }
+    return values.get(destination)

@@ -45,7 +45,8 @@ def _content(name: str) -> bytes:
         with open(name, "rb") as file:
             return file.read(SIZE_LIMIT + 1)
     except OSError as error:
-        raise BadInputError(f"cannot read {name}: {error.strerror}") from None
+        advice = "Name the files that `cudaup doctor --json` wrote, as in reports/*.json."
+        raise BadInputError(f"cannot read {name}: {error.strerror}\n{advice}") from None
 
 
 def _as_json(group: Group) -> dict[str, object]:

@@ -1,5 +1,6 @@
 """A doctor report for the terminal, and as Markdown for bug reports."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
 
@@ -15,14 +16,14 @@ def as_text(report: Report, screen: Screen) -> str:
     lines = [one_line(each) for each in _machine(report)]
     rows = [("CONSUMER", "USES", "WHY"), *(row[:3] for row in _rows(report))]
     table = list(map(one_line, aligned(rows)))
-    lines += ["", *table] if report.consumers else ["", "No consumer is installed."]
+    lines += ["", *table] if report.consumers else ["", _about_no_consumer(report)]
     for finding in report.findings:
         head = f"{finding.severity} {finding.code}"
         message = screen.prose(f"{head}: {one_line(finding.message)}").removeprefix(head)
         lines += ["", screen.paint(head, _COLOURS[finding.severity]) + message]
         evidence = finding.evidence.split("\n")[:4]
-        lines += [screen.prose(f"  {_clipped(one_line(each))}") for each in evidence]
-        lines.append(f"  fix: {screen.paint(one_line(finding.fix), BOLD)}")
+        lines += [f"  {_clipped(one_line(each))}" for each in evidence]
+        lines.append(f"  fix: {screen.paint(_pasteable(finding.fix), BOLD)}")
     unjudged = (screen.prose(f"Not judged: {one_line(each)}") for each in report.not_judged)
     return "\n".join([*lines, "", *unjudged, _summary(report)])
 
@@ -46,7 +47,7 @@ def as_markdown(report: Report, mask: Callable[[str], str]) -> str:
     for finding in report.findings:
         lines += ["", f"- **{finding.severity}** `{finding.code}`: {code(finding.message)}"]
         lines += [f"  - {code(each)}" for each in finding.evidence.split("\n")]
-        lines.append(f"  - Fix: {code(finding.fix)}")
+        lines.append(f"  - Fix: {code(_pasteable(finding.fix))}")
     lines += ["", "<details><summary>Toolkits and variables</summary>", ""]
     for toolkit in report.toolkits:
         about = (
@@ -66,6 +67,11 @@ def _machine(report: Report) -> list[str]:
         f"GPU: {gpus or 'none'}; driver: {driver}; target: {target}",
         f"Python: {report.python}",
     ]
+
+
+def _about_no_consumer(report: Report) -> str:
+    toolkits = counted(len(report.toolkits), "toolkit")
+    return f"No consumer is installed. `cudaup list` finds {toolkits}."
 
 
 def _rows(report: Report) -> Iterator[tuple[str, str, str, str]]:
@@ -108,3 +114,14 @@ def _summary(report: Report) -> str:
 
 def _clipped(text: str) -> str:
     return text if len(text) <= 240 else f"{text[:237]}..."
+
+
+def _pasteable(fix: str) -> str:
+    """On one line. Users' text is in single quotes there, where only `$'...'` can spell a byte."""
+
+    def spelt(character: str) -> str:
+        return "'$'" + "".join(f"\\{byte:03o}" for byte in os.fsencode(character)) + "''"
+
+    if fix.startswith("#"):
+        return one_line(fix)
+    return "".join(each if each.isprintable() else spelt(each) for each in fix)

@@ -56,7 +56,9 @@ def execute(args: Namespace, machine: Machine) -> int:
     else:
         print_table(machine, lines)
         summary = ", ".join(f"{count} {name}" for name, count in counts.items())
-        print(f"\n{counted(len(lines), 'toolkit')}: {summary}")
-        for caveat in about_strays(lines):
-            print(Screen(machine).prose(f"caution: {caveat}"))
+        caveats = [
+            f"caution: {each}" for each in repeater.about_lacking(lines) + about_strays(lines)
+        ]
+        total = f"{counted(len(lines), 'toolkit')}: {summary}"
+        print(Screen(machine).prose("\n".join(["", *caveats, total])))
     return status

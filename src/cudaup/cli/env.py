@@ -23,23 +23,15 @@ EXAMPLES = """\
   cudaup env --format github >> "$GITHUB_ENV"
   eval "$(cudaup env --undo)\""""
 
+_OTHER_NAMES = {"sh": "bash", "pwsh": "powershell"}
+
 
 def configure(parser: ArgumentParser) -> None:
     add_choice(parser, parts=True)
-    parser.add_argument(
-        "--format",
-        choices=[*FORMATS, "json"],
-        type=str.lower,
-        metavar="F",
-        help=f"{', '.join(FORMATS)} or json (default: that of the calling shell)",
-    )
-    parser.add_argument(
-        "--json",
-        action="store_const",
-        const="json",
-        dest="format",
-        help="the same as --format json",
-    )
+    add = parser.add_mutually_exclusive_group().add_argument
+    about = f"{', '.join(FORMATS)} or json (default: that of the calling shell)"
+    add("--format", choices=[*FORMATS, "json"], type=_format_name, metavar="F", help=about)
+    add("--json", action="store_const", const="json", dest="format", help="print the plan as JSON")
     parser.add_argument("--undo", action="store_true", help="take back the plan that is in effect")
 
 
@@ -81,9 +73,15 @@ def on_failure(arguments: Sequence[str], machine: Machine, status: int) -> None:
     """Print a failing statement. It reads the raw arguments, since parsing may be what failed."""
     words = [part.lower() for argument in arguments for part in argument.split("=", 1)]
     named = [after for flag, after in pairwise(words) if flag == "--format"]
-    name = "json" if "--json" in words else named[-1] if named else _default_format(machine)
+    name = "json" if "--json" in words else _format_name(named[-1]) if named else ""
+    if name not in (*FORMATS, "json"):  # the calling shell is then the one to evaluate this
+        name = _default_format(machine)
     if (style := FORMATS.get(name)) and style.fail:
         print(style.fail(status))
+
+
+def _format_name(text: str) -> str:
+    return _OTHER_NAMES.get(text.lower(), text.lower())
 
 
 def _default_format(machine: Machine) -> str:

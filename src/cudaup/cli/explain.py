@@ -38,8 +38,7 @@ def execute(args: Namespace, machine: Machine) -> int:
     text = "\n\n".join(_described(each, screen) for each in causes) or "no toolchain cause found"
     if any("CMD" in cause.fix for cause in causes):
         text += "\n\nCMD is the command that failed."
-    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    print(text.encode(encoding, "replace").decode(encoding))  # the log's script may be foreign here
+    print(text)
     return 0
 
 

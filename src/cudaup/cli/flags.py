@@ -35,8 +35,8 @@ def add_arch(add: Add, default: str = "the visible GPUs", also: str = "") -> Non
     add("--arch", action="append", metavar="A", help=about)
 
 
-def add_driver(add: Add) -> None:
-    add("--driver", metavar="X.Y", help="the driver's CUDA level (default: this machine's)")
+def add_driver(add: Add, default: str = "this machine's") -> None:
+    add("--driver", metavar="X.Y", help=f"the driver's CUDA level (default: {default})")
 
 
 def add_for(add: Add, about: str) -> None:

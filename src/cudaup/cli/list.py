@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from cudaup.cli import flags, store_flags
 from cudaup.cli.available import available_json, print_available
-from cudaup.cli.columns import DIM, RED, Screen, aligned, one_line
+from cudaup.cli.columns import DIM, RED, Screen, aligned, one_line, width_of
 from cudaup.cli.reports import print_report, toolkit_json
 from cudaup.cli.terminal import tell
+from cudaup.errors import BadInputError
 from cudaup.inventory.inventory import Inventory
 from cudaup.inventory.probe_cache import ProbeCache
 from cudaup.inventory.python_env import inspect_python
@@ -45,6 +46,8 @@ def execute(args: Namespace, machine: Machine) -> int:
     toolkits = newest_first(inventory.toolkits)
     skipped = list(dict.fromkeys((p.path, p.found_by, p.problem) for p in inventory.skipped))
     sizes = {t.root: _disk_use(t) for t in toolkits if t.origin == "store"}
+    if args.source is not None and not args.available:
+        raise BadInputError("--from is a source of releases to install, so it needs --available")
     more = None
     if args.available:
         more = available_json(args, store_flags.with_source(args, machine), toolkits)
@@ -97,7 +100,7 @@ def _table(screen: Screen, toolkits: list[Toolkit], sizes: dict[str, int]) -> It
         rows.append((version, each.origin, str(each.ptx_isa or "-"), span_of(each.archs), "|"))
     heading, *starts = (line.removesuffix("|") for line in aligned(rows))
     roots = [one_line(each.root) for each in toolkits]
-    beside = not screen.is_terminal or len(heading) + max(map(len, roots)) <= screen.width
+    beside = not screen.is_terminal or len(heading) + max(map(width_of, roots)) <= screen.width
     margin = " " * (len(heading) if beside else 2)
     yield heading + ("ROOT AND CONTENTS" if beside else "CONTENTS AND ROOT")
     for toolkit, start, root in zip(toolkits, starts, roots, strict=True):

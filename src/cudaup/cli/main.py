@@ -4,14 +4,14 @@ That has DESCRIPTION, EXAMPLES, `configure(parser)` and `execute(args, machine)`
 `parse(parser, words)` in place of argparse's own, and `on_failure(words, machine, status)`.
 """
 
-import io
 import sys
-from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from argparse import ArgumentParser
 from collections.abc import Sequence
 from types import ModuleType
 
 from cudaup import __version__, trace
-from cudaup.cli.boundary import exit_status_of
+from cudaup.cli.boundary import exit_status_of, prepare_stdout
+from cudaup.cli.parser import Parser
 from cudaup.cli.terminal import say_verbatim
 from cudaup.errors import BadInputError
 from cudaup.light_typing import NoReturn
@@ -41,36 +41,14 @@ _COMMANDS = {
     "build": "build CUDA sources with nvcc, with no shell",
     "completion": "print a script that makes a shell complete cudaup's commands",
 }
-
-
-class _Formatter(RawDescriptionHelpFormatter):
-    def __init__(self, prog: str) -> None:
-        # A fixed width spares argparse from importing shutil on every start.
-        super().__init__(prog, max_help_position=22, width=80)
-
-    def _fill_text(self, text: str, width: int, indent: str) -> str:
-        import textwrap
-
-        return text if "\n" in text else textwrap.fill(text, width)
-
-
-class _Parser(ArgumentParser):
-    def __init__(self, prog: str, description: str, epilog: str) -> None:
-        # No abbreviations: a flag added later would break the scripts that use them.
-        super().__init__(
-            prog, None, description, epilog, formatter_class=_Formatter, allow_abbrev=False
-        )
-
-    def error(self, message: str) -> NoReturn:
-        raise BadInputError(f"{message}\nSee `{self.prog} --help`.")
+# These have scratch folders and child processes to clear up on SIGTERM, as does any command under
+# --install or --verify. The others that have see to it themselves.
+_FETCHING = ("install", "lock", "sync", "download")
 
 
 def main(argv: Sequence[str] | None = None, machine: Machine | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # Paths need not be valid text, nor fit the code page of a pipe on Windows.
-        encoding = "utf-8" if sys.platform == "win32" else None
-        sys.stdout.reconfigure(encoding=encoding, errors="surrogateescape")
+    prepare_stdout()
     here = machine or Machine.current()
 
     def on_failure(status: int) -> None:
@@ -82,15 +60,22 @@ def main(argv: Sequence[str] | None = None, machine: Machine | None = None) -> i
 
 
 def _dispatch(arguments: list[str], machine: Machine) -> int:
+    if len(arguments) == 2 and arguments[0] == "help":
+        arguments = [arguments[1], "--help"]
     if not arguments or arguments[0] not in _COMMANDS:
         _explain_commands(arguments)
     name, *words = arguments
     command = _module(name)
-    parser = _Parser(f"cudaup {name}", command.DESCRIPTION, f"examples:\n{command.EXAMPLES}")
+    parser = Parser(f"cudaup {name}", command.DESCRIPTION, f"examples:\n{command.EXAMPLES}")
     _configure(parser, command)
-    args = getattr(command, "parse", ArgumentParser.parse_args)(parser, words)
+    args = getattr(command, "parse", Parser.parse_args)(parser, words)
     trace.listener = say_verbatim if args.verbose else None
     try:
+        if name in _FETCHING or getattr(args, "install", False) or getattr(args, "verify", False):
+            from cudaup.system.stopping import orderly_stop
+
+            with orderly_stop():
+                return int(command.execute(args, machine))
         return int(command.execute(args, machine))
     finally:
         trace.listener = None
@@ -120,7 +105,7 @@ def whole_parser() -> ArgumentParser:
 
 def _explain_commands(arguments: list[str]) -> NoReturn:
     table = "\n".join(f"  {name:<12}{summary}" for name, summary in _COMMANDS.items())
-    parser = _Parser(
+    parser = Parser(
         "cudaup",
         "cudaup makes every GPU framework compile with the right CUDA toolchain.\n\n"
         f"commands:\n{table}",
@@ -133,13 +118,9 @@ def _explain_commands(arguments: list[str]) -> NoReturn:
         parser.print_help(sys.stderr)
         sys.exit(BadInputError.exit_status)
     parser.parse_known_args(["--help"] if arguments[0] == "help" else arguments[:1])
-    from difflib import get_close_matches
+    from cudaup.model.spelling import nearest
 
-    near = get_close_matches(arguments[0].lower(), _COMMANDS, 1)
-    if arguments[0].startswith("-"):
-        parser.error(
-            f"{arguments[0]} belongs after a command, as in `cudaup run {arguments[0]} ...`"
-        )
-    parser.error(
-        f"unknown command {arguments[0]!r}" + "".join(f"; did you mean {n!r}?" for n in near)
-    )
+    word, near = arguments[0], nearest(arguments[0], _COMMANDS)
+    if word.startswith("-"):
+        parser.error(f"{word} belongs after a command, as in `cudaup run {word} ...`")
+    parser.error(f"unknown command {word!r}" + (f"; did you mean {near!r}?" if near else ""))

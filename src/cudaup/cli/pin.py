@@ -13,6 +13,7 @@ from cudaup.errors import BadInputError
 from cudaup.inventory.pin import find_pin, read_pin
 from cudaup.inventory.pin_file import checked
 from cudaup.model.choice import Choice, parse_choice, split_words
+from cudaup.model.fault import legible
 from cudaup.model.pin import Pin
 from cudaup.model.version import as_text
 from cudaup.plan.setting import find_setting
@@ -34,8 +35,8 @@ def configure(parser: ArgumentParser) -> None:
     add("spec", nargs="?", metavar="SPEC", help=store_flags.SPEC_HELP)
     store_flags.add_parts(parser)
     flags.add_for(add, "plan for these alone; the parts that they need are pinned too")
-    flags.add_arch(add)
-    flags.add_driver(add)
+    flags.add_arch(add, "left to each machine")
+    flags.add_driver(add, "left to each machine")
     add("--exact", action="store_true", help="make compiled math match eager math")
     add("--strict", action="store_true", help="refuse instead of warning")
     flags.add_platform(add, "lock for these alone")
@@ -50,7 +51,8 @@ def execute(args: Namespace, machine: Machine) -> int:
         reason = pin and pin.request and pin.request.spec.why_impossible
         if reason:
             tell(args, f"no release of CUDA in this pin can be installed: {reason}", "warning")
-        tell(args, f"wrote the pin to {path}; `cudaup sync` locks and installs it")
+        next_step = "" if reason else "; `cudaup sync` locks and installs it"
+        tell(args, f"wrote the pin to {legible(path)}{next_step}")
     elif not (pin := find_pin(machine)):
         raise BadInputError("no folder from here up has a pin\nMake one with `cudaup pin SPEC`.")
     assert pin
@@ -60,7 +62,7 @@ def execute(args: Namespace, machine: Machine) -> int:
         lines = (
             f"  {key} = {json.dumps(value)}" for key, value in _described(pin).items() if value
         )
-        print(printable("\n".join([pin.path, *lines])))
+        print(printable("\n".join([legible(pin.path), *lines])))
     return 0
 
 

@@ -71,6 +71,8 @@ class Repeater:
         self.strict = self._choice.strict
         consumers = self._choice.consumers
         self.minimal = bool(consumers) and _NEED_ONLY_PTXAS.issuperset(consumers)
+        # ptxas itself runs no other tool.
+        self.runs_ptxas = machine.program_name(self.command[0]) == "ptxas"
         self._warned: set[str] = set()
         self._input = Replay()
 
@@ -82,6 +84,14 @@ class Repeater:
         """The builds that need no download."""
         found = selector.toolkits_of(spec)
         return [each.version for each in found if self.minimal or not is_minimal(each)]
+
+    def about_lacking(self, lines: Sequence[Line]) -> list[str]:
+        """Tests that skip where there is no nvcc would pass for having compiled."""
+        passed = [line for line in lines if line.status == "pass" and not line.has_nvcc]
+        silent = [str(line.version) for line in passed if not line.elsewhere]
+        if not silent or self.minimal or self.runs_ptxas:
+            return []
+        return [about_no_nvcc(f"the toolkit here has no nvcc for {', '.join(silent)}")]
 
     def run(self, toolkit: Toolkit, heading: str) -> Line:
         args = self._args
@@ -102,6 +112,10 @@ class Repeater:
         if trial.problem:
             say(trial.problem, "error")
         return Line(toolkit.version, "fail" if trial.exit_status else "pass", trial, trial.problem)
+
+
+def about_no_nvcc(fact: str) -> str:
+    return f"{fact}; if the command needs one, give --for nvcc"
 
 
 def about_strays(lines: Sequence[Line]) -> list[str]:
@@ -126,13 +140,15 @@ def print_table(machine: Machine, lines: Sequence[Line]) -> None:
         root = one_line(trial.toolkit.root) if trial else "-"
         rows.append([str(version or "unknown"), status, *ending, root])
     widths = widths_of(rows)
-    # On a terminal, a root that would wrap loses its start.
-    room = screen.width - sum(widths[:-1]) - 8 if screen.is_terminal else widths[-1]
-    print(f"\n{'  '.join(padded(rows[0], widths)).rstrip()}")
+    # A root is never cut. If one does not fit beside the other columns, all go beneath them.
+    beside = not screen.is_terminal or sum(widths) + 2 * (len(widths) - 1) <= screen.width
+    print(f"\n{'  '.join(padded(rows[0], widths)[: None if beside else -1]).rstrip()}")
     for line, row in zip(lines, rows[1:], strict=True):
-        cells = padded(row, widths)
+        *cells, root = padded(row, widths)
         cells[1] = screen.paint(cells[1], _COLOURS[line.status])
-        cells[-1] = row[-1] if len(row[-1]) <= room else f"...{row[-1][-max(room - 3, 20) :]}"
-        print("  ".join(cells))
+        if beside:
+            print("  ".join([*cells, root]).rstrip())
+        else:
+            print("  ".join(cells).rstrip(), screen.paint(f"  {row[-1]}", DIM), sep="\n")
         for remark in filter(None, [line.problem, *line.elsewhere]):
             print(screen.paint(screen.prose(f"  ! {one_line(remark)}"), YELLOW))

@@ -2,13 +2,20 @@
 
 import os
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 
 from cudaup.cli import flags
 from cudaup.cli.choice import add_choice, announce, planner_from
 from cudaup.cli.reports import component_json, print_report
-from cudaup.cli.terminal import printable, say, tell
+from cudaup.cli.terminal import printable, reporter, say, tell
 from cudaup.consumers import COMMANDS
+from cudaup.consumers.role import same_series
 from cudaup.errors import RefusedError
+from cudaup.inventory.stored import is_in_own_store
+from cudaup.model.catalog import installable
+from cudaup.model.parts import ASSEMBLER, completed, parse_parts
+from cudaup.model.request import Request
+from cudaup.model.spec import Spec
 from cudaup.model.toolkit import COMPONENTS, Component, Toolkit
 from cudaup.plan.complaints import install_advice
 from cudaup.plan.planner import Planner
@@ -25,6 +32,8 @@ EXAMPLES = """\
   cudaup which ptxas --for triton --why"""
 
 _NAMES = [name for name in COMPONENTS if name != "ptxas-blackwell"]
+# The component, its toolkit, and the reasons.
+_Found = tuple[Component, Toolkit, list[str]]
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -38,18 +47,27 @@ def configure(parser: ArgumentParser) -> None:
 
 def execute(args: Namespace, machine: Machine) -> int:
     name = args.component
-    planner = planner_from(args, machine, [name] if name in COMMANDS else [])
+    command = [name] if name in COMMANDS else []
+    planner = planner_from(args, machine, command)
     plan = planner.plan()
+    if args.install and not _find(planner, name) and (request := _request_for(planner, name)):
+        from cudaup.store.install import install
+
+        install(machine, request, reporter(args))
+        planner = planner_from(args, machine, command)
+        plan = planner.plan()
     announce(plan, args)
-    found = _from_exact(planner, name) or _from_consumer(planner, name)
-    component, toolkit, reasons = found or _from_toolkit(planner, name)
+    if not (found := _find(planner, name)):
+        raise RefusedError(_about_missing(planner, name))
+    component, toolkit, reasons = found
     if name == "nvcc":  # nvcc works only when it is called through a standard root
         root = planner.scene.roots.root(toolkit)
         component = component._replace(path=os.path.join(root, "bin", machine.program(name)))
     target = planner.scene.target
     unfit = planner.candidates.ranking.unfitness(toolkit) if planner.candidates.spec else None
-    if unfit and about_unfit(toolkit, unfit) not in plan.warnings:
-        tell(args, printable(about_unfit(toolkit, unfit), keep=""), "warning")
+    warning = unfit and about_unfit(toolkit, unfit)
+    if warning and not any(each.startswith(warning) for each in plan.warnings):
+        tell(args, warning, "warning")
     driver = f"; driver: CUDA {target.driver}" if target.driver else ""
     reasons.insert(0, f"target: {', '.join(plan.archs) or 'unknown'} ({target.source}){driver}")
     if args.json:
@@ -61,7 +79,13 @@ def execute(args: Namespace, machine: Machine) -> int:
     return 0
 
 
-def _from_exact(planner: Planner, name: str) -> tuple[Component, Toolkit, list[str]] | None:
+def _find(planner: Planner, name: str) -> _Found | None:
+    return (
+        _from_exact(planner, name) or _from_consumer(planner, name) or _from_toolkit(planner, name)
+    )
+
+
+def _from_exact(planner: Planner, name: str) -> _Found | None:
     if name != "libdevice" or not planner.exact or not planner.exact.roles:
         return None
     reference = planner.exact.reference
@@ -72,7 +96,7 @@ def _from_exact(planner: Planner, name: str) -> tuple[Component, Toolkit, list[s
     return reference.libdevice, toolkit, [reason]
 
 
-def _from_consumer(planner: Planner, name: str) -> tuple[Component, Toolkit, list[str]] | None:
+def _from_consumer(planner: Planner, name: str) -> _Found | None:
     for outcome, use in planner.uses():
         if not outcome.party.required:
             continue
@@ -87,29 +111,57 @@ def _from_consumer(planner: Planner, name: str) -> tuple[Component, Toolkit, lis
     return None
 
 
-def _from_toolkit(planner: Planner, name: str) -> tuple[Component, Toolkit, list[str]]:
+def _from_toolkit(planner: Planner, name: str) -> _Found | None:
+    candidates, lost = planner.candidates, {}
+    for toolkit, problem in _tried(planner, name):
+        if problem:
+            lost[toolkit.root] = problem
+            continue
+        component = toolkit.components[name]
+        reasons = [f"{component} is from {toolkit}: {candidates.reason(toolkit)}"]
+        for other in candidates.ranked:
+            if other.root != toolkit.root:
+                why = lost.get(other.root) or candidates.ranking.unfitness(other)
+                reasons.append(f"passed over {other}: {why or 'it ranks lower'}")
+        return component, toolkit, reasons
+    return None
+
+
+def _tried(planner: Planner, name: str) -> Iterator[tuple[Toolkit, str | None]]:
+    """The toolkits in order, each with why it cannot give the component."""
     candidates = planner.candidates
     required = [each.served_by for each in planner.outcomes if each.party.required]
     others = candidates.named if candidates.spec else candidates.ranked
-    lost: dict[str, str | None] = {}
     for toolkit in filter(None, [*required, candidates.main, *others]):
-        component = toolkit.working(name)
-        problem = None if component else f"has no working {name}"
+        problem = None if toolkit.working(name) else f"has no working {name}"
         if toolkit not in required and not candidates.spec:
             unfit = candidates.ranking.unfitness(toolkit) if toolkit.compiler else None
             problem = f"is private to {toolkit.origin}" if toolkit.private else problem or unfit
-        if component and not problem:
-            reasons = [f"{component} is from {toolkit}: {candidates.reason(toolkit)}"]
-            for other in candidates.ranked:
-                if other.root != toolkit.root:
-                    why = lost.get(other.root) or candidates.ranking.unfitness(other)
-                    reasons.append(f"passed over {other}: {why or 'it ranks lower'}")
-            return component, toolkit, reasons
-        lost[toolkit.root] = problem
+        yield toolkit, problem
+
+
+def _request_for(planner: Planner, name: str) -> Request | None:
+    """The main toolkit's release with this component, or else the best that has it."""
+    scene, candidates = planner.scene, planner.candidates
+    main, spec = candidates.main, candidates.spec
+    parts = parse_parts([name])
+    if main and is_in_own_store(scene.machine, main.root):
+        return Request(Spec(main.root), parts, minimal=True)
+    if spec and spec.is_path:
+        return None
+    offers = [each for each in installable() if main and same_series(each, main)]
+    offer = next(iter(offers), None) or best_release(scene, candidates, ())
+    return Request(request_for(offer, spec), parts) if offer else None
+
+
+def _about_missing(planner: Planner, name: str) -> str:
+    candidates = planner.candidates
+    lost = {toolkit.root: problem for toolkit, problem in _tried(planner, name)}
     which = f"toolkit named by {candidates.spec}" if candidates.spec else "toolkit here"
     lines = [f"no {which} has a suitable {name} for the target"]
     lines += [f"  {each}: {lost[each.root]}" for each in candidates.ranked if each.root in lost]
-    offer = best_release(planner.scene, candidates, ())
-    if offer and name in offer.components:
-        lines.append(f"Fix: {install_advice(request_for(offer, candidates.spec))}")
-    raise RefusedError("\n".join(lines))
+    fix = "name a toolkit that has it; `cudaup list --json` shows each one's components"
+    if request := _request_for(planner, name):
+        by_default = frozenset() if request.minimal else completed(["nvcc"])
+        fix = install_advice(request.spec, request.parts - by_default - {ASSEMBLER})
+    return "\n".join([*lines, f"Fix: {fix}"])

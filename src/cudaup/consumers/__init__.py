@@ -33,8 +33,10 @@ COMMANDS = {"nvcc": "nvcc", "tileiras": "cutile", "cmake": "cmake"}
 def check_names(names: Iterable[str]) -> None:
     for name in names:
         if name not in CONSUMERS and name not in GROUPS:
-            known = ", ".join([*CONSUMERS, *GROUPS])
-            raise BadInputError(f"unknown consumer {name!r}\nChoose from {known}.")
+            from cudaup.model.spelling import choices_for
+
+            choices = choices_for(name, [*CONSUMERS, *GROUPS])
+            raise BadInputError(f"unknown consumer {name!r}\n{choices}")
 
 
 def expand(scene: Scene, names: Iterable[str]) -> frozenset[str]:

@@ -31,6 +31,10 @@ def reports_in(name: str, content: bytes) -> Iterator[tuple[str, Facts]]:
                 continue
             value, position = json.JSONDecoder().raw_decode(text, position)
             reports += value if isinstance(value, list) else [value]
+    except json.JSONDecodeError as error:
+        line = text.split("\n", error.lineno)[error.lineno - 1].strip()
+        said = f"line {error.lineno} is not JSON ({error.msg}): {line[:60]!r}"
+        raise BadInputError(f"{name} is not a doctor report: {said}\n{advice}") from None
     except (ValueError, RecursionError) as error:
         raise BadInputError(f"{name} is not a doctor report: {error}\n{advice}") from None
     if not reports:

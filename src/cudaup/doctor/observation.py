@@ -13,7 +13,8 @@ class Observation(NamedTuple):
 
     fault: Fault
     severity: str
-    evidence: str
+    # One line, or several.
+    evidence: str | tuple[str, ...]
     role: Role | None = None
 
 
@@ -34,7 +35,7 @@ def findings_from(
                 code,
                 severity,
                 f"{subject}: {lead.fault.clause}" if subject else str(lead.fault),
-                "\n".join(dict.fromkeys(each.evidence for each in group)),
+                "\n".join(dict.fromkeys(line for each in group for line in _lines(each.evidence))),
                 fix_for(group),
                 tuple(dict.fromkeys(role.consumer for role in roles)),
             )
@@ -52,3 +53,8 @@ def _urgency(finding: Finding) -> tuple[bool, int, int]:
     # A wrong root goes first even as a warning: its fix must come before any plan's.
     is_root = finding.code == CODES[0] and finding.severity != "info"
     return not is_root, SEVERITIES.index(finding.severity), CODES.index(finding.code)
+
+
+def _lines(evidence: str | tuple[str, ...]) -> list[str]:
+    lines = (evidence,) if isinstance(evidence, str) else evidence
+    return [line.replace("\n", "\\n") for line in lines]

@@ -86,6 +86,10 @@ class Report(NamedTuple):
         """Whether there is no finding of severity `error`."""
         return all(finding.severity != "error" for finding in self.findings)
 
+    def __repr__(self) -> str:
+        found = ", ".join(f"{each.severity} {each.code}" for each in self.findings)
+        return f"<Report on {len(self.consumers)} consumers: {found or 'no findings'}>"
+
     def to_dict(self) -> dict[str, Any]:
         """What `doctor --json` prints."""
         return {"schema": 1, **_plain(self)}

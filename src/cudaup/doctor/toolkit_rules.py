@@ -9,6 +9,7 @@ from cudaup.doctor.observation import Observation
 from cudaup.doctor.wheels import pip_command
 from cudaup.inventory.missing import why_missing
 from cudaup.model.fault import Fault
+from cudaup.model.pin import SYNC
 from cudaup.model.shell import quoted
 from cudaup.model.toolkit import COMPILER_PARTS, Toolkit, mix_fault
 from cudaup.plan.complaints import install_advice
@@ -20,12 +21,12 @@ from cudaup.plan.verdict import about_unfit
 def observe(setting: Setting) -> Iterator[Observation]:
     scene, candidates = setting.scene, setting.candidates
     if candidates.spec and not candidates.named:
-        message, _, others = why_missing(scene.inventory, candidates.spec).partition("\n")
+        message, *others = why_missing(scene.inventory, candidates.spec).split("\n")
         remedy = install_advice(candidates.spec)
-        command = remedy.command or f"# {remedy.advice}"
+        command = SYNC if candidates.needs_sync else remedy.command or f"# {remedy.advice}"
         command = "# name a folder that holds a toolkit" if candidates.spec.is_path else command
         fault = Fault("toolkit-not-found", message, "named", command=command)
-        yield Observation(fault, "error", others or message)
+        yield Observation(fault, "error", tuple(others) or message)
     named = candidates.main if candidates.spec else None
     if named and (ptxas := named.working("ptxas")) and (unfit := scene.target.objection(ptxas)):
         text = about_unfit(named, unfit)

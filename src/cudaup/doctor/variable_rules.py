@@ -74,7 +74,7 @@ def _disagreement(setting: Setting, blamed: set[str]) -> Iterator[Observation]:
         command = f'eval "$(cudaup env --toolkit {quoted(chosen.root)})"'
         # A plan has seen to it that each consumer has a coherent set all the same.
         severity = "warning" if unplanned == environ else "info"
-        evidence = "\n".join(f"{source}: {toolkit.root}" for source, toolkit in hints)
+        evidence = tuple(f"{source}: {toolkit.root}" for source, toolkit in hints)
         yield Observation(
             Fault("cuda-home-wrong", text, "PATH", command=command), severity, evidence
         )

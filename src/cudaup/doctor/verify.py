@@ -10,6 +10,7 @@ from cudaup.doctor.trials import Trial, trial_for
 from cudaup.model.arch import Arch
 from cudaup.model.fault import Fault
 from cudaup.plan.choose import Party
+from cudaup.system.folders import temporary_files_in
 from cudaup.system.machine import cores, resolved
 from cudaup.system.process import ProbeError, Runner, timeout_from
 from cudaup.system.threads import in_parallel
@@ -33,7 +34,9 @@ def verify_all(
             os.mkdir(folder := os.path.join(scratch, str(number)))
             environ = party.role.scene.machine.environ
             timeout = timeout_from(environ, "CUDAUP_VERIFY_TIMEOUT", _TIMEOUT)
-            run = Runner({**environ, **caches_in(os.path.join(folder, "caches"))}, timeout, folder)
+            # A compiler that is killed leaves its temporary files, so they go with the folder.
+            own = {**caches_in(os.path.join(folder, "caches")), **temporary_files_in(folder)}
+            run = Runner({**environ, **own}, timeout, folder)
             trials.append((party, Trial(party.role, party.before, folder, run, gpu)))
 
         def stop() -> None:
@@ -86,7 +89,7 @@ def _differences(party: Party, trial: Trial) -> list[Observation]:
         return []
     text = f"it really uses {wrong[0][0]}, where cudaup predicted {wrong[0][1]}"
     command = "# please report this, with the output of: cudaup doctor --verify --markdown"
-    evidence = "\n".join(f"used {used}; predicted {expected}" for used, expected in wrong)
+    evidence = tuple(f"used {used}; predicted {expected}" for used, expected in wrong)
     fault = Fault("prediction-wrong", text, wrong[0][0], command=command)
     return [Observation(fault, "warning", evidence, role)]
 

@@ -16,8 +16,6 @@ from cudaup.system.machine import Machine
 
 FORMAT = 1
 NAME = "cudaup.lock"
-# For each `Locked.problem`.
-FIX = "Fix: cudaup sync"
 
 
 class Lock(NamedTuple):
@@ -56,8 +54,10 @@ def read_lock(pin: Pin) -> Lock | None:
         raise RefusedError(f"{path} {problem}")
     try:
         content = read_bytes(path, SIZE_LIMIT + 1)
-        if not 0 < len(content) <= SIZE_LIMIT:
-            raise ValueError(f"it is empty, or larger than {SIZE_LIMIT >> 20} MiB")
+        if not content:
+            raise ValueError("it is empty")
+        if len(content) > SIZE_LIMIT:
+            raise ValueError(f"it is larger than {SIZE_LIMIT >> 20} MiB")
         data = json.loads(content)
         if data["format"] > FORMAT:
             raise RefusedError(

@@ -46,7 +46,7 @@ def project_files() -> Iterator[str]:
 def read_pin(machine: Machine, path: str) -> Pin | None:
     # Without the NULs, the name shows in UTF-16 too.
     content = read_bytes(path, SIZE_LIMIT).replace(b"\0", b"").lower()
-    if path.endswith(PYPROJECT) and b"cudaup" not in content:
+    if path.endswith(PYPROJECT) and b"cudaup" not in content and b"[tool.cu" not in content:
         return None
     # Through the cache, so that a warm run imports no TOML parser.
     answer = ProbeCache(machine, "pins").ask("pin", path)

@@ -1,7 +1,6 @@
 """Reading and checking the TOML of a pin."""
 
 import codecs
-import difflib
 import re
 import sys
 
@@ -13,6 +12,7 @@ from cudaup.model.choice import is_on, parse_choice, split_words
 from cudaup.model.parts import parse_parts
 from cudaup.model.pin import PLATFORMS
 from cudaup.model.spec import parse_release_spec
+from cudaup.model.spelling import choices_for, nearest
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -61,13 +61,28 @@ def _table(text: str, in_pyproject: bool) -> Any:
             return None  # another tool's fault must not stop the job
         raise BadInputError(why_malformed(text, error)) from None
     nested = _folded(document.get("tool")).get("cudaup")
+    if nested is None and in_pyproject:
+        _refuse_misnamed(document)
     return nested if in_pyproject or nested is not None else document
+
+
+def _refuse_misnamed(document: dict[str, Any]) -> None:
+    """A pin in a table of nearly the right name would be ignored without a word."""
+    parents = {"": document, "tool.": document.get("tool"), "tools.": document.get("tools")}
+    for prefix, parent in parents.items():
+        for name, table in _folded(parent).items():
+            keys = _folded(table).keys()
+            if keys and keys <= set(_KEYS) and nearest(name, ["cudaup"], 0.82):
+                raise BadInputError(f"[{prefix}{name}] is not read\nDid you mean [tool.cudaup]?")
 
 
 def why_malformed(text: str, error: Exception) -> str:
     hint = "\nSave it as UTF-8." if "\0" in text else ""
     if re.search(r"(?m)^\s*toolkit\s*=\s*([<>~!=]|\d+\.\d+\.)", text):
         hint = '\nPut the version in quotes, as in toolkit = "13.0.2".'
+    if odd := re.search("(?m)^[^#\"'\n]*?([\u00a0\u2018\u2019\u201c\u201d])", text):
+        what = "a no-break space" if odd[1] == "\u00a0" else "a curly quote"
+        hint = f"\nIt has {what} (U+{ord(odd[1]):04X}); type a plain one in its place."
     return f"it is not valid TOML: {error}{hint}"
 
 
@@ -83,6 +98,8 @@ def checked(table: Any) -> Answer:
     for key, value in _folded(table).items():
         if key not in _KEYS:
             raise BadInputError(_about_unknown(key))
+        if len(spellings := [repr(each) for each in table if each.strip().lower() == key]) > 1:
+            raise BadInputError(f"{' and '.join(spellings)} are the same key\nKeep one of them.")
         try:
             _take(answer, key, _as_text(value))
         except BadInputError as error:
@@ -109,7 +126,9 @@ def _take(answer: Answer, key: str, text: str) -> None:
 
 def parse_platforms(words: list[str]) -> list[str]:
     if unknown := [word for word in words if word.lower() not in PLATFORMS]:
-        raise BadInputError(f"unknown platform {unknown[0]!r}\nChoose from {', '.join(PLATFORMS)}.")
+        raise BadInputError(
+            f"unknown platform {unknown[0]!r}\n{choices_for(unknown[0], PLATFORMS)}"
+        )
     return sorted(set(map(str.lower, words)))
 
 
@@ -123,6 +142,6 @@ def _as_text(value: Any) -> str:
 def _about_unknown(key: str) -> str:
     if key in _NOT_FROM_A_FILE:
         return f"{key!r} cannot be pinned: {_NOT_FROM_A_FILE[key]}"
-    near = _MEANT.get(key) or next(iter(difflib.get_close_matches(key, _KEYS, 1)), None)
+    near = _MEANT.get(key) or nearest(key, _KEYS)
     advice = f"Did you mean {near!r}?" if near else f"The keys are {', '.join(_KEYS)}."
     return f"unknown key {key!r}\n{advice}"

@@ -20,7 +20,7 @@ _MAX_ENTRIES = 3000
 # A failure may be the machine's (load, a slow mount), so it is believed for a short while only.
 _FAILURE_SECONDS = 300
 _MAY_BE_WRAPPERS = ("nvcc", "ptxas", "nvlink", "tileiras", "host-compiler")
-_TRACED = ("version", "ptx_isa", "prefix", "folder", "host_limits", "variables")
+_TRACED = ("version", "ptx_isa", "prefix", "folder")
 
 
 class ProbeCache:
@@ -28,6 +28,7 @@ class ProbeCache:
         """A `topic` has a file of its own, for one who asks little and should not load it all."""
         self._machine = machine
         self._file_name = "_".join(filter(None, [f"probes-{FORMAT}-{machine.platform}", topic]))
+        self._traced: set[tuple[str, str]] = set()
         self._answers = self._load(cache_folder(machine))
 
     def ask(self, kind: str, path: str, context: str = "") -> Answer:
@@ -47,7 +48,10 @@ class ProbeCache:
         if trace.listener:
             for (kind, path), key, answer in zip(questions, keys, answers, strict=True):
                 known = isinstance(key, str) and key not in missing
-                trace.listener(f"probe {kind} {path}: {_gist(answer)}{' (cached)' * known}")
+                if (kind, path) not in self._traced:
+                    self._traced.add((kind, path))
+                    source = " (cached)" if known else ""
+                    trace.listener(f"probe {kind} {path}: {_gist(answer)}{source}")
         return answers
 
     def _key(self, kind: str, path: str, context: str) -> str | Answer:
@@ -112,7 +116,13 @@ class ProbeCache:
 
 
 def _gist(answer: Answer) -> str:
-    said = (f"{key} {answer[key]}" for key in _TRACED if answer.get(key))
+    limits = answer.get("host_limits", {})
+    said = [f"{key} {answer[key]}" for key in _TRACED if answer.get(key)]
+    said += [
+        f"{name} up to {'2.' if name == 'glibc' else ''}{high}"
+        for name, (_, high) in limits.items()
+    ]
+    said += [f"{name}={value}" for name, value in answer.get("variables", {}).items()]
     return answer.get("problem") or ", ".join(said) or "nothing to tell"
 
 

@@ -18,6 +18,7 @@ _PYTHON_VARIABLES = ("PYTHONHOME", "PYTHONNOUSERSITE", "PYTHONUSERBASE", "PYTHON
 _SHIM_VARIABLES = ("PYENV_VERSION", "ASDF_PYTHON_VERSION", "MISE_PYTHON_VERSION", "VIRTUAL_ENV")
 # Windows keeps the user's packages under APPDATA, and the others guide py.exe.
 _WINDOWS_VARIABLES = ("APPDATA", "VIRTUAL_ENV", "PY_PYTHON")
+_NAME_ONE = "Name an interpreter or a virtual environment."
 _SHIM_FILES = (".python-version", ".tool-versions", "mise.toml", ".mise.toml")
 
 
@@ -69,6 +70,8 @@ def inspect_python(
     answer = cache.ask("python", executable, _context(machine, executable))
     if problem := answer.get("problem"):
         if given is not None:
+            if not _is_python(machine, executable):  # what it made of the probe would only confuse
+                raise BadInputError(f"{executable} is not a Python\n{_NAME_ONE}")
             raise BadInputError(f"the Python at {executable} {problem}")
         answer = {"path": [], "prefix": None, "packages": {}, "sites": []}
     isolated = not set("IE").isdisjoint(interpreter_flags(arguments))
@@ -88,9 +91,7 @@ def _given_python(machine: Machine, given: str) -> str:
     inside = [os.path.join(path, each) for each in places]
     found = machine.command(given) or next(filter(is_executable, [path, *inside]), None)
     if not given or not found:
-        raise BadInputError(
-            f"no Python at {given!r}\nName an interpreter or a virtual environment."
-        )
+        raise BadInputError(f"no Python at {given!r}\n{_NAME_ONE}")
     return found
 
 

@@ -7,7 +7,7 @@ from cudaup.inventory import stored
 from cudaup.inventory.layouts import SPLIT_WHEEL_ROOTS, is_cu_folder
 from cudaup.inventory.python_env import PythonEnv
 from cudaup.light_typing import NamedTuple
-from cudaup.system.files import Listings, read_start, why_closed, why_unreadable
+from cudaup.system.files import Listings, read_start, why_unreadable
 from cudaup.system.folders import expand_home, home_folder, store_folder
 from cudaup.system.machine import Machine, absolute
 
@@ -129,7 +129,7 @@ def _store(store: str, found_by: str, machine: Machine, listings: Listings) -> I
     if listings(store) and "toolkits" not in listings(store):
         return
     shelf = stored.shelf_of(store, machine)
-    if problem := why_unreadable(shelf) if os.path.lexists(shelf) else why_closed(shelf):
+    if problem := stored.why_shut(store, machine):
         yield Place(shelf, found_by, problem=problem)
     for entry in stored.entries_of(store, machine, listings):
         yield from places_in_entry(entry, found_by, listings)

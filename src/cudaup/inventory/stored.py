@@ -11,7 +11,7 @@ from cudaup.model.package import WHEEL, Selection, selection_from
 from cudaup.model.parts import COMPILERS, completed
 from cudaup.model.toolkit import Toolkit
 from cudaup.model.version import Version
-from cudaup.system.files import Listings, read_bytes, why_closed
+from cudaup.system.files import Listings, read_bytes, why_closed, why_unreadable
 from cudaup.system.folders import expand_home, store_folder
 from cudaup.system.machine import Machine, resolved
 
@@ -121,3 +121,11 @@ def is_in_own_store(machine: Machine, root: str) -> bool:
 def is_minimal(toolkit: Toolkit) -> bool:
     """Whether this is a lone ptxas in a store, which `--install` can complete."""
     return toolkit.origin == "store" and "headers" not in toolkit.components
+
+
+def why_shut(store: str, machine: Machine) -> str | None:
+    """Why a store cannot be read. One that is not there yet is no fault."""
+    shelf = shelf_of(store, machine)
+    if os.path.lexists(shelf):
+        return why_unreadable(shelf)
+    return why_closed(shelf) and (why_closed(store) or why_closed(shelf))

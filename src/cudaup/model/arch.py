@@ -55,7 +55,7 @@ class Arch(NamedTuple):
 
 def parse_arch(text: str) -> Arch:
     """Read `sm_103a`, `compute_103`, `10.3`, `B300` and the like, in any case."""
-    word = text.strip().lower()
+    word = text.strip().lower().removesuffix("+ptx")
     if found := _SPELLING.fullmatch(word):
         return Arch(int(found[1] + found[2]), found[3])
     product = word.replace(" ", "").replace("-", "").replace("_", "").removeprefix("nvidia")

@@ -64,7 +64,9 @@ def parse_choice(
         return value or None
 
     try:
-        archs = in_order(map(parse_arch, split_words(default("CUDAUP_ARCH", arch) or arch)))
+        words = split_words(default("CUDAUP_ARCH", arch) or arch)
+        # nvcc's word for the visible GPUs, which are the default.
+        archs = () if [*map(str.lower, words)] == ["native"] else in_order(map(parse_arch, words))
         level = _driver_level(default("CUDAUP_DRIVER", driver) or driver)
         named = default("CUDAUP_TOOLKIT", toolkit) or toolkit
         spec = None if named is None else parse_spec(named)

@@ -49,3 +49,8 @@ def with_subject(reason: str) -> str:
     return (
         f"it {reason}" if reason.startswith(("has ", "mixes ", "needs ", "would ")) else str(reason)
     )
+
+
+def legible(text: str) -> str:
+    """Users' text for a message, in which a line break would pass for the next item."""
+    return text if text.isprintable() else repr(text)

@@ -59,7 +59,9 @@ def parse_parts(words: Iterable[str]) -> frozenset[str]:
     for word in words:
         name = _OTHER_NAMES.get(word.lower(), word.lower().removeprefix("lib"))
         if name not in PARTS:
-            raise BadInputError(f"unknown part {word!r}\nChoose from {', '.join(PARTS)}.")
+            from cudaup.model.spelling import choices_for
+
+            raise BadInputError(f"unknown part {word!r}\n{choices_for(word, PARTS)}")
         parts.add(name)
     return frozenset(parts)
 

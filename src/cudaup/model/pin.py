@@ -6,6 +6,8 @@ from cudaup.light_typing import Any, NamedTuple
 from cudaup.model.request import Request
 from cudaup.model.spec import parse_spec
 
+# The cure for a lock that is stale, or not installed.
+SYNC = "cudaup sync"
 PLATFORMS = ("linux-x86_64", "linux-aarch64", "windows-x86_64", "windows-aarch64")
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from cudaup.light_typing import NamedTuple
-from cudaup.model.fault import Fault
+from cudaup.model.fault import Fault, legible
 from cudaup.model.shell import quoted
 from cudaup.model.version import Version
 
@@ -125,7 +125,7 @@ class Toolkit(NamedTuple):
         return tuple(f"{c.name} {c.problem}" for c in self.components.values() if c.problem)
 
     def __str__(self) -> str:
-        return f"CUDA {self.version or '(version unknown)'} at {self.root}"
+        return f"CUDA {self.version or '(version unknown)'} at {legible(self.root)}"
 
 
 def describe_mix(components: Iterable[Component]) -> str | None:

@@ -62,4 +62,6 @@ def kind_for(name: str | None, output: str | None) -> Kind:
         )
     if found := KINDS.get("cubin" if name is None else str(name).lower()):
         return found
-    raise BadInputError(f"unknown kind {name!r}\nChoose from {', '.join(KINDS)}.")
+    from cudaup.model.spelling import choices_for
+
+    raise BadInputError(f"unknown kind {name!r}\n{choices_for(str(name), KINDS)}")

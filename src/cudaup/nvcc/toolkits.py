@@ -35,8 +35,7 @@ def compiler_of(
     planner = _planner(machine, toolkit, job.targets, ("nvcc", *job.flags), install, report)
     named = [each for each in planner.candidates.named if "nvcc" in each.components]
     if not named:
-        best = planner.candidates.named[0]
-        raise NvccMissingError(f"{best} has no nvcc\nFix: {_how_to_get(machine, best.version)}")
+        raise lacking_nvcc(machine, planner.candidates.named[0])
     try:
         planned = machine._replace(environ=planner.plan().environ())
         if path := planned.which("nvcc"):
@@ -47,6 +46,10 @@ def compiler_of(
     # The class of a failure comes from a real attempt, never from a prediction.
     folder = os.path.join(planner.scene.roots.root(named[0]), "bin")
     return Compiler(os.path.join(folder, machine.program("nvcc")), machine, (doubt,))
+
+
+def lacking_nvcc(machine: Machine, toolkit: Toolkit) -> NvccMissingError:
+    return NvccMissingError(f"{toolkit} has no nvcc\nFix: {_how_to_get(machine, toolkit.version)}")
 
 
 def toolkits_named(machine: Machine, spec: str) -> list[Toolkit]:

@@ -30,6 +30,17 @@ class Candidates(NamedTuple):
     # Where `spec` comes from, and whether it is the toolkit of the project's lock.
     named_by: str = TOOLKIT_FLAG
     is_locked: bool = False
+    # The pin's file, if `spec` comes from there.
+    named_in: str | None = None
+    # Whether the project has a lock that is stale or not installed, which only `sync` cures.
+    needs_sync: bool = False
+
+    @property
+    def name(self) -> str:
+        """What to call `spec`. A lock's is a path that the user has never typed."""
+        if self.is_locked and self.main:
+            return f"the project's locked CUDA {self.main.release or self.main.version}"
+        return f"the named toolkit {self.spec}"
 
     def reason(self, toolkit: Toolkit) -> str:
         if any(toolkit.root == each.root for each in self.named):

@@ -4,16 +4,19 @@ from cudaup.consumers.needs import parts_for
 from cudaup.consumers.nvcc_use import nvcc_remedy
 from cudaup.consumers.role import Role, Scene, Use, absence
 from cudaup.inventory.extras import can_use_conda, how_to_get_conda
-from cudaup.inventory.missing import why_missing
+from cudaup.inventory.missing import FIX_FOR_A_PATH, why_missing
 from cudaup.light_typing import NamedTuple
 from cudaup.model.arch import Arch, listed
 from cudaup.model.catalog import is_known
-from cudaup.model.choice import TOOLKIT_FLAG
+from cudaup.model.choice import PINNED, TOOLKIT_FLAG
 from cudaup.model.fault import Remedy, with_subject
+from cudaup.model.pin import SYNC
 from cudaup.model.shell import quoted
 from cudaup.model.spec import Spec
+from cudaup.model.toolkit import Toolkit
 from cudaup.plan.candidates import Candidates
 from cudaup.plan.choose import Outcome
+from cudaup.plan.ranking import compiler_mix
 from cudaup.plan.shopping import best_release, newer_than_known, request_for
 
 
@@ -47,12 +50,12 @@ def about_role(
     if role.limit:
         return Complaint(str(role), role.limit.problem, role.limit.remedy, (), party.required)
     if party.bound_to:
-        reason = losers[0][1] if losers else f"it is not the named toolkit {spec}"
+        reason = losers[0][1] if losers else f"it is not {candidates.name}"
         problem = f"the command belongs to {party.bound_to}, which cannot serve: {reason}"
         advice = "call the program by its name alone, so that cudaup can choose it"
         return Complaint(str(role), problem, advice, (), party.required)
     if spec and not party.bystander:
-        problem = f"cannot use the named toolkit {spec}, as {with_subject(losers[0][1])}"
+        problem = f"cannot use {candidates.name}, as {with_subject(losers[0][1])}"
         if served_by:
             problem += f"; it uses {served_by} instead"
     else:
@@ -76,13 +79,35 @@ def about_missing(scene: Scene, candidates: Candidates, outcomes: list[Outcome])
     if spec.is_path and candidates.named_by != TOOLKIT_FLAG:
         return f"{message}\nFix: CUDAUP_TOOLKIT names it; unset that, or run `cudaup env --undo`"
     if spec.is_path:
-        return message
+        return f"{message}\n{FIX_FOR_A_PATH}"
+    if candidates.named_by != TOOLKIT_FLAG:
+        message += f"\nIt is named by {candidates.named_in or candidates.named_by}."
+    if candidates.needs_sync:
+        return f"{message}\nFix: add --install, or run: {SYNC}"
     offer = best_release(scene, candidates, ())
     for role in (each.party.role for each in outcomes if each.party.required):
         lacks_nvcc = offer and role.objection(offer) == absence("nvcc")
         if offer and lacks_nvcc and (remedy := nvcc_remedy(role, offer.version)):
             return f"{message}\nFix: {remedy}"
     return f"{message}\nFix: {install_advice(spec)}"
+
+
+def other_toolkit_advice(scene: Scene, candidates: Candidates) -> Remedy:
+    """For a named toolkit that cannot be the main one."""
+    for toolkit in candidates.ranked:
+        unfit = toolkit.private or candidates.ranking.unfitness(toolkit) or compiler_mix(toolkit)
+        if toolkit.version and not unfit:
+            return _naming(toolkit)
+    if offer := best_release(scene, candidates._replace(spec=None), ()):
+        series = request_for(offer, None)
+        if candidates.named_by == PINNED:
+            return Remedy("pin a release that suits", f"cudaup pin {series} && {SYNC}")
+        return Remedy(f"name a release that suits, with --install --toolkit {series}")
+    return Remedy("ask for other architectures, or upgrade the driver")
+
+
+def _naming(toolkit: Toolkit) -> Remedy:
+    return Remedy(f"name a toolkit that suits, with --toolkit {toolkit.version}")
 
 
 def merged(complaints: list[tuple[str, Complaint]]) -> list[Complaint]:
@@ -126,13 +151,15 @@ def unknown_arch_advice(archs: list[Arch]) -> Remedy:
 def remedy_for(scene: Scene, candidates: Candidates, role: Role, roles: list[Role]) -> Remedy:
     offer = best_release(scene, candidates, [role])
     if offer:
-        spec = request_for(offer, candidates.spec)
-        return role.remedy(offer.version) or install_advice(spec, parts_for([role]))
+        wanted = request_for(offer, candidates.spec)
+        return role.remedy(offer.version) or install_advice(wanted, parts_for([role]))
     named = candidates.main if candidates.spec and not role.steerable else None
     if named and (aligning := role.remedy(named.version)):
         return aligning
-    main = candidates.main if candidates.spec else None
-    if main and main.origin == "store" and role.objection(main) == absence("nvcc"):
+    spec = candidates.spec
+    main = candidates.main if spec else None
+    replaceable = main and (main.origin == "store" or not (spec and spec.is_path))
+    if main and replaceable and role.objection(main) == absence("nvcc"):
         if candidates.is_locked:
             extra = "" if can_use_conda(scene.machine) else f"{how_to_get_conda(scene.machine)} && "
             command = f"{extra}cudaup lock --upgrade && cudaup sync"
@@ -143,7 +170,7 @@ def remedy_for(scene: Scene, candidates: Candidates, role: Role, roles: list[Rol
         for toolkit in candidates.ranked:
             free = not toolkit.private and toolkit not in candidates.named
             if free and toolkit.version and not any(each.objection(toolkit) for each in roles):
-                return Remedy(f"name a toolkit that suits, with --toolkit {toolkit.version}")
+                return _naming(toolkit)
         unnamed = candidates._replace(spec=None)
         if best_release(scene, unnamed, [role]) or not all(map(role.objection, candidates.ranked)):
             return Remedy(
@@ -152,6 +179,8 @@ def remedy_for(scene: Scene, candidates: Candidates, role: Role, roles: list[Rol
     target = scene.target
     if unknown := [arch for arch in target.archs if not is_known(arch)]:
         return unknown_arch_advice(unknown)
+    if main and candidates.ranking.unfitness(main):  # nothing that is added to it can help
+        return other_toolkit_advice(scene, candidates)
     if advice := role.remedy(None):
         return advice
     if target.driver:

@@ -9,7 +9,9 @@ from cudaup.inventory.probe_cache import ProbeCache
 from cudaup.inventory.python_env import PythonEnv, inspect_python
 from cudaup.inventory.target import find_target
 from cudaup.light_typing import NamedTuple
-from cudaup.model.choice import Choice
+from cudaup.model.choice import PINNED, Choice
+from cudaup.model.fault import legible
+from cudaup.model.pin import SYNC
 from cudaup.model.spec import Spec
 from cudaup.plan.candidates import Candidates, find_candidates
 from cudaup.plan.choose import Party, find_parties
@@ -34,20 +36,21 @@ def find_setting(
         spec = Spec(expand_home(machine, spec.text))
     cache = ProbeCache(machine)
     target, remarks = find_target(machine, choice, cache)
-    is_locked = False
+    is_locked = needs_sync = False
     if choice.pin:
-        from cudaup.inventory.lock import FIX, find_locked
+        from cudaup.inventory.lock import find_locked
 
         locked = find_locked(machine, choice)
         if locked.entry:
             spec, is_locked = Spec(locked.entry.path), True
-        if locked.problem:
-            remarks.append(f"{locked.problem}. {FIX}")
+        if needs_sync := bool(locked.problem):
+            remarks.append(f"{locked.problem}. Fix: {SYNC}")
     python = python or inspect_python(machine, cache, choice.python, command)
     inventory = Inventory(machine, cache, python)
     scene = Scene(inventory, target, Overlays(inventory), tuple(command))
+    pinned_in = legible(choice.pin.path) if choice.pin and choice.named_by == PINNED else None
     candidates = find_candidates(scene, spec)._replace(
-        named_by=choice.named_by, is_locked=is_locked
+        named_by=choice.named_by, is_locked=is_locked, named_in=pinned_in, needs_sync=needs_sync
     )
     of_command = consumers.COMMANDS.get(machine.program_name(command[0])) if command else None
     listed = consumers.expand(scene, choice.consumers)

@@ -90,7 +90,9 @@ def _doubts(
         doubts.append(f"unknown architecture {listed(unknown)}. Fix: {advice}")
     unfit = candidates.spec and main and (candidates.ranking.unfitness(main) or compiler_mix(main))
     if main and unfit and not explained:
-        doubts.append(about_unfit(main, unfit))
+        from cudaup.plan.complaints import other_toolkit_advice
+
+        doubts.append(f"{about_unfit(main, unfit)}. Fix: {other_toolkit_advice(scene, candidates)}")
     return doubts
 
 

@@ -20,6 +20,8 @@ FORMAT = 1
 # Shims that exist already name this function. -I keeps a test's files from shadowing modules.
 _START = (
     "import sys; sys.path.append(sys.argv.pop(1)); "
+    # A Ctrl-C during the imports is quiet too.
+    "sys.excepthook = lambda *e: e[0] is KeyboardInterrupt or sys.__excepthook__(*e); "
     "from cudaup.cli.stand_in import main; sys.exit(main())"
 )
 _OTHER_PATHS = ("PYTHONPATH", "HOME", "USERPROFILE", "_CUDAUP_SYSROOT")

@@ -130,12 +130,13 @@ class Selector:
         return inventory.toolkits
 
     def _about_missing(self, spec: Spec | None, wanted: str) -> str:
-        from cudaup.inventory.missing import losers, why_missing
+        from cudaup.inventory.missing import FIX_FOR_A_PATH, losers, why_missing
 
         if spec and spec.is_path:
+            problem = why_missing(self._inventory, spec)
             if broken := [each.problem for each in self.ptxas_of(spec) if each.problem]:
-                return f"the named toolkit {spec} has a ptxas that {broken[0]}"
-            return why_missing(self._inventory, spec)
+                problem = f"the named toolkit {spec} has a ptxas that {broken[0]}"
+            return f"{problem}\n{FIX_FOR_A_PATH}"
         if spec:
             problem = why_missing(self._inventory, spec)
         else:

@@ -24,6 +24,10 @@ _OTHER_FORMATS = {
 _FILLER = re.compile(rb"(?:\s+|//[^\n]*|/\*.*?\*/|#[^\n]*){1,4096}", re.S)
 _VERSION = re.compile(rb"[0-9]{1,4}\.[0-9]{1,4}\b")
 _TARGET = re.compile(rb"(?:sm|compute)_([0-9]{1,4}[a-z]?)\b")
+_HEADER_IN_ANY_CASE = [
+    re.compile(pattern, re.I)
+    for pattern in (rb"\.version", _VERSION.pattern, rb"\.target", _TARGET.pattern)
+]
 _ASCII_ONLY = bytes(range(128)) + b"?" * 128
 
 
@@ -76,6 +80,8 @@ def parse_source(name: str, content: bytes) -> tuple[Source, bytes]:
     if not text[:start].isascii():
         text = text[:start].translate(_ASCII_ONLY) + text[start:]
         cleaned.append("non-ASCII comments before the header")
+    if word := _miscased(text, start):
+        return Source(name, problem=f"has `{word}`, and PTX takes that in lower case only"), b""
     if text.find(b".version", start) < 0:
         return Source(name, problem=_why_not_ptx(text, start)), b""
     # Whatever else is wrong with a header, ptxas says it best.
@@ -119,6 +125,17 @@ def _directive(
     if not text.startswith(word, position):
         return None
     return value.match(text, _after_filler(text, position + len(word)))
+
+
+def _miscased(text: bytes, position: int) -> str | None:
+    """A word of the header that is right but for its letter case, which ptxas does not say."""
+    for pattern in _HEADER_IN_ANY_CASE:
+        if not (word := pattern.match(text, _after_filler(text, position))):
+            return None
+        if word[0] != word[0].lower():
+            return word[0].decode()
+        position = word.end()
+    return None
 
 
 def _why_not_ptx(text: bytes, start: int) -> str:

@@ -10,6 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from cudaup.errors import RefusedError
 from cudaup.ptx.outcome import INPUT
+from cudaup.system.folders import temporary_files_in
 from cudaup.system.machine import Machine
 from cudaup.system.process import kill_group, start_tool
 
@@ -32,7 +33,7 @@ class Workers:
         )
         self._environ = {
             **environ,
-            **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), self.scratch),
+            **temporary_files_in(self.scratch),
             "GLIBC_TUNABLES": ":".join(filter(None, [_MALLOC, environ.get("GLIBC_TUNABLES")])),
         }
         self._timeout = timeout

@@ -3,7 +3,7 @@
 import json
 import tempfile
 
-from cudaup.errors import BadInputError, InstallError, headline
+from cudaup.errors import BadInputError, InstallError, RefusedError, headline
 from cudaup.inventory.extras import how_to_get_conda
 from cudaup.inventory.lock import Lock, lock_path, read_lock
 from cudaup.model.package import CONDA, Selection
@@ -22,7 +22,8 @@ def update_lock(machine: Machine, pin: Pin, upgrade: bool, report: Report | None
     """Bring the lock into line with the pin. Unless `upgrade`, its release stays if it may."""
     request = pin.request
     assert request
-    old = _former(pin, upgrade)
+    before = _former(pin, upgrade)
+    old = None if upgrade else before
     kept = dict(old.platforms) if old and old.settings == pin.locked_settings() else {}
     if pin.platforms and machine.platform not in pin.platforms:
         raise BadInputError(f"{pin.path}: `platforms` does not list this one, {machine.platform}")
@@ -38,6 +39,8 @@ def update_lock(machine: Machine, pin: Pin, upgrade: bool, report: Report | None
         if machine.platform not in kept:
             kept[machine.platform] = supply.select(request, machine.platform)
         own = kept[machine.platform]
+        if not supply.has_conda:
+            _keep_nvcc(machine, pin, before, own)
         for platform in (each for each in others if each not in kept):
             try:
                 kept[platform] = _like(supply, request, own, platform)
@@ -60,11 +63,23 @@ def update_lock(machine: Machine, pin: Pin, upgrade: bool, report: Report | None
 
 def _former(pin: Pin, upgrade: bool) -> Lock | None:
     try:
-        old = read_lock(pin)  # also under `upgrade`, which must not overwrite a newer format
+        return read_lock(pin)  # also under `upgrade`, which must not overwrite a newer format
     except BadInputError:
         if not upgrade:
             raise
-    return None if upgrade else old
+    return None
+
+
+def _keep_nvcc(machine: Machine, pin: Pin, before: Lock | None, own: Selection) -> None:
+    """One member of a team who lacks the `conda` extra must not take nvcc from the others."""
+    former = before.platforms.get(machine.platform) if before else None
+    drops = former and "nvcc" in former.parts - own.parts and not pin.minimal
+    if drops and own.release >= (12,) and not machine.is_set("CUDAUP_NO_CONDA"):
+        raise RefusedError(
+            f"{lock_path(pin)} has an nvcc, and a new one of CUDA {own.release} would have none\n"
+            "To drop it all the same, set CUDAUP_NO_CONDA=1.\n"
+            f"Fix: add cudaup's `conda` extra: {how_to_get_conda(machine)}"
+        )
 
 
 def _like(supply: Supply, request: Request, own: Selection, platform: str) -> Selection:

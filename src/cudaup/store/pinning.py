@@ -22,7 +22,9 @@ def pin_target() -> str:
             return nearest
         if os.path.lexists(os.path.join(folder, ".git")):
             break
-    return os.path.abspath(OWN_FILE)
+    if not (here := next(folders_up(), None)):
+        raise RefusedError("the working folder has been deleted\nChange to the project's folder.")
+    return os.path.join(here, OWN_FILE)
 
 
 def write_pin(path: str, settings: Mapping[str, Any]) -> None:

@@ -17,7 +17,7 @@ from cudaup.errors import InstallError
 from cudaup.inventory import stored
 from cudaup.store.holdings import ASIDE, SCRATCH
 from cudaup.store.job import Job, Report
-from cudaup.system.files import Listings, why_closed
+from cudaup.system.files import Listings
 from cudaup.system.folders import store_folder
 from cudaup.system.machine import Machine, resolved
 
@@ -40,8 +40,8 @@ def own_shelf(machine: Machine) -> str:
 def changing_store(machine: Machine, report: Report | None) -> Iterator[Job]:
     """Hold the store's lock, with the debris of killed processes cleared."""
     shelf = own_shelf(machine)
-    if problem := why_closed(shelf):
-        raise InstallError(f"the store {store_folder(machine)} {problem}")
+    if problem := stored.why_shut(store := store_folder(machine) or shelf, machine):
+        raise InstallError(f"the store {store} {problem}")
     job = Job(machine, os.path.join(shelf, f"{SCRATCH}{os.urandom(6).hex()}"), report)
     lock = FileLock(os.path.join(shelf, ".lock"))
     try:
@@ -59,8 +59,10 @@ def changing_store(machine: Machine, report: Report | None) -> Iterator[Job]:
             lock.release()
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        advice = "free some space (`cudaup uninstall`, `cudaup cache clean`), or " if full else ""
-        fix = f"{advice}set CUDAUP_HOME to a writable folder with 1 GB free"
+        fix = "ask the store's owner, or set CUDAUP_HOME to a writable folder"
+        if full:
+            fix = "free some space (`cudaup uninstall`, `cudaup cache clean`), or set "
+            fix += "CUDAUP_HOME to a writable folder with 1 GB free"
         if machine.windows and not full and len(str(error.filename or "")) >= _MAX_PATH:
             fix = "enable long paths in Windows, or set CUDAUP_HOME to a shorter path"
         raise InstallError(

@@ -112,10 +112,16 @@ def _releases(index: Index, request: Request, platform: str) -> Iterator[Content
     for _ in range(_MOST_TRIES):
         try:
             [package] = index.find([f"{METAPACKAGE}{specifier_for(spec)}{below}"], platform)
-        except NotOfferedError:
-            if not below:
+        except NotOfferedError as error:
+            if below:
+                return
+            if index.job.offline_folder:  # its message has the fix already
                 raise
-            return
+            said = str(error).splitlines()[-1]
+            raise NotOfferedError(
+                f"the index has no CUDA {spec}\n{said}\n"
+                "`cudaup list --available` shows the releases that it has."
+            ) from None
         contents, below = Contents(index, package, platform), f",<{package.version}"
         # The metapackage of 12.5.1 names the compiler of 12.5.0.
         if spec.admits(contents.build or known_releases().get(contents.release), contents.release):

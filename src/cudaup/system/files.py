@@ -4,6 +4,7 @@ import os
 import stat
 from collections.abc import Iterator
 
+from cudaup.model.shell import quoted
 from cudaup.system.machine import resolved
 
 
@@ -84,11 +85,16 @@ def stamp_of(status: os.stat_result) -> str:
     return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
-def unreadable(error: OSError) -> str:
-    cure = (
-        "; its owner can mend that with chmod -R a+rX" if isinstance(error, PermissionError) else ""
-    )
-    return f"cannot be read ({error.strerror}){cure}"
+def _unreadable(path: str, error: OSError) -> str:
+    problem = f"cannot be read ({error.strerror})"
+    if not isinstance(error, PermissionError):
+        return problem
+    closed = path
+    while not os.path.lexists(closed) and os.path.dirname(closed) not in ("", closed):
+        closed = os.path.dirname(closed)
+    # A folder above may be someone's home, so only the way through it is opened.
+    cure = f"chmod -R a+rX {quoted(path)}" if closed == path else f"chmod a+x {quoted(closed)}"
+    return f"{problem}; its owner can mend that with {cure}"
 
 
 def why_closed(path: str) -> str | None:
@@ -96,7 +102,7 @@ def why_closed(path: str) -> str | None:
     try:
         os.close(os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0)))
     except PermissionError as error:
-        return None if os.name == "nt" and os.path.isdir(path) else unreadable(error)
+        return None if os.name == "nt" and os.path.isdir(path) else _unreadable(path, error)
     except OSError:
         pass
     return None
@@ -110,7 +116,7 @@ def why_unreadable(folder: str) -> str | None:
     except NotADirectoryError:
         return "is not a folder"
     except OSError as error:
-        return unreadable(error)
+        return _unreadable(folder, error)
     return None
 
 

@@ -71,6 +71,11 @@ def shared_temporary_folder(machine: Machine) -> str:
     return environ.get("TMPDIR") or environ.get("TEMP") or f"{machine.sysroot}/tmp"
 
 
+def temporary_files_in(folder: str) -> dict[str, str]:
+    """The variables that send a child's temporary files there."""
+    return dict.fromkeys(("TMPDIR", "TEMP", "TMP"), folder)
+
+
 def temporary_folder(machine: Machine, create: bool) -> str | None:
     """The last resort. Others can write beside it, so it must be ours and closed to them."""
     parent = shared_temporary_folder(machine)

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 from cudaup.errors import InstallError
 from cudaup.store.job import Job
+from cudaup.system.folders import temporary_files_in
 
 # What the user constrains their own environment to says nothing about the store.
 _DROPPED = (
@@ -33,7 +34,7 @@ def started(job: Job, command: list[str], progress_on: str) -> Iterator[subproce
     """The running downloader, which is killed if it outlasts the block."""
     environ = {key: value for key, value in job.machine.environ.items() if key not in _DROPPED}
     # Its temporary files go with the job's, even if both are killed.
-    temporary = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), job.new_folder("tmp"))
+    temporary = temporary_files_in(job.new_folder("tmp"))
     environ.update(temporary, PIP_REQUIRE_VIRTUALENV="0", PIP_USER="0")
     # Off a terminal, pip has no progress bar, only lines about scratch files.
     is_watched = progress_on == "stderr" or os.isatty(2)
