@@ -50,7 +50,7 @@ def planner_for(
 def _with_parts(planner: Planner, choice: Choice, report: Callable[[str], None] | None) -> Toolkit:
     """The toolkit that nvcc would use, or its stored twin, once it has the parts of --with."""
     from cudaup.inventory.stored import is_in_own_store
-    from cudaup.store.install import install
+    from cudaup.store.install import held_for, install
 
     machine = planner.scene.machine
     nvcc = next(each.served_by for each in planner.outcomes if each.party.role.consumer == "nvcc")
@@ -60,7 +60,8 @@ def _with_parts(planner: Planner, choice: Choice, report: Callable[[str], None] 
         raise RefusedError("there is no toolkit to add the parts of --with to\nGive --toolkit.")
     is_own = nvcc and is_in_own_store(machine, toolkit.root)
     spec = Spec(toolkit.root) if is_own else parse_spec(str(toolkit.version.series))
-    return install(machine, Request(spec, choice.parts), report)
+    request = Request(spec, choice.parts)
+    return held_for(machine, request) or install(machine, request, report)
 
 
 def _honour_lock(machine: Machine, choice: Choice, report: Callable[[str], None] | None) -> None:

@@ -5,7 +5,7 @@ import signal
 import sys
 
 import pytest
-from support.machine import findings, script, write
+from support.machine import findings, script, uses, write
 from support.ptx import interrupt, ptx
 
 
@@ -202,3 +202,54 @@ def test_sigterm_during_an_install_leaves_no_debris(machine):
     arguments = ["install", "-q", "--minimal", "13.0"]
     assert interrupt(machine, arguments, pids, signal.SIGTERM) == (143, "")
     assert not list(machine.root.rglob(".partial-*"))
+
+
+def test_the_conda_advice_brings_the_headers_that_pytorch_needs(offline):
+    offline.set(CUDAUP_NO_CONDA=1)
+    offline.torch("12.9")
+    [fix] = {each["fix"] for each in offline.doctor("--for", "torch", "--arch", "90")["findings"]}
+    assert "cudaup install 12.9 --with cublas,cusolver,cusparse" in fix
+    offline.paste(fix)
+    assert offline.doctor("--for", "torch", "--arch", "90")["findings"] == []
+
+
+def test_a_fix_for_one_required_role_is_not_refused_for_another(offline):
+    offline.set(CUDAUP_NO_CONDA=1)
+    offline.torch("12.9")
+    offline.triton("3.4.0")
+    choice = ("--for", "torch", "--arch", "103")
+    offline.paste(findings(offline.doctor(*choice))["arch-too-new"]["fix"])
+    assert findings(offline.doctor(*choice)) == {}
+    assert len(list(offline.root.glob("store/toolkits/*/12*"))) == 1
+
+
+def test_doctor_under_a_plan_keeps_the_target_that_the_plan_gave(machine):
+    machine.wheels("12.9.86")
+    machine.environ = machine.plan(arch="103").environ()
+    machine.triton("3.4.0")
+    machine.paste(findings(machine.doctor())["arch-too-new"]["fix"])
+    assert findings(machine.doctor()) == {}
+
+
+def test_a_separately_installed_cudaup_is_planned_for_as_the_python_on_path(machine):
+    machine.wheels("12.9.86")
+    machine.own_python()
+    machine.triton("3.4.0")
+    write(machine.bin / "cudaup", f"#!{sys.executable}\n", executable=True)
+    plan = machine.plan(arch="103", python=None, command=["cudaup", "doctor"])
+    assert uses(plan, "triton") == ["12.9.86"]
+
+
+def test_pips_fix_goes_through_uv_where_there_is_no_pip(machine):
+    python = machine.own_python()
+    machine.wheels("13.0.88", machine.site, nvvm="13.4.92")
+    script(machine.bin / "uv", ":")
+    fix = findings(machine.doctor("--arch", "90"))["mixed-toolkit"]["fix"]
+    assert fix.startswith(f"uv pip install -p {python} 'cuda-toolkit[")
+
+
+def test_each_fetches_the_nvcc_that_a_wheel_of_the_series_lacks(offline):
+    offline.wheels("12.9.86")
+    choice = ("--for", "nvcc", "--arch", "90", "--toolkit", "12.9", "--install")
+    rows = offline.cli("each", "--json", *choice, "/bin/true").json["results"]
+    assert [(row["status"], row["has_nvcc"]) for row in rows] == [("pass", True)]

@@ -152,6 +152,20 @@ def test_the_fix_cures_triton(bench):
     assert bench.spawn(*fix[1:-1], *TRITON_DOT, 103).returncode == 0
 
 
+def test_an_extension_build_with_no_gpu_and_its_fix(bench):
+    bench.use(toolchains.torch())
+    bench.put_on_path(toolchains.cuda("13.0.2") / "bin")
+    build = (
+        "python",
+        "-c",
+        "import torch.utils.cpp_extension as e; print(e._get_cuda_arch_flags())",
+    )
+    broken = bench.bare(*build)
+    assert_cause(broken, "target-unknown")
+    fix = shlex.split(explained(broken)[0].fix, comments=True)
+    assert "code=sm_90" in bench.spawn(*fix[1:-1], *build).stdout
+
+
 @pytest.mark.parametrize(
     ("home", "arch", "code"),
     [

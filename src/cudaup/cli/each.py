@@ -37,7 +37,7 @@ def execute(args: Namespace, machine: Machine) -> int:
         present = partial(repeater.present, selector)
         fetch_missing(args, machine, selector, present, repeater.minimal)
         selector = repeater.select()
-    toolkits = selector.toolkits()
+    toolkits = repeater.without_outdone(selector.toolkits())
     warn(args, selector.warnings)
     lines: list[Line] = []
     with orderly_stop():

@@ -8,6 +8,7 @@ from cudaup.cli.choice import add_choice, announce, choice_from
 from cudaup.cli.columns import DIM, GREEN, RED, YELLOW, Screen, one_line, padded, widths_of
 from cudaup.cli.terminal import reporter, say, tell, warn
 from cudaup.errors import InstallError, RefusedError, headline
+from cudaup.inventory.extras import can_use_conda
 from cudaup.inventory.stored import is_minimal
 from cudaup.light_typing import NamedTuple
 from cudaup.model.spec import Spec
@@ -73,6 +74,7 @@ class Repeater:
         self.minimal = bool(consumers) and _NEED_ONLY_PTXAS.issuperset(consumers)
         # ptxas itself runs no other tool.
         self.runs_ptxas = machine.program_name(self.command[0]) == "ptxas"
+        self._needs_nvcc = "nvcc" in (*consumers, machine.program_name(self.command[0]))
         self._warned: set[str] = set()
         self._input = Replay()
 
@@ -82,8 +84,24 @@ class Repeater:
 
     def present(self, selector: Selector, spec: Spec | None) -> list[Version | None]:
         """The builds that need no download."""
-        found = selector.toolkits_of(spec)
-        return [each.version for each in found if self.minimal or not is_minimal(each)]
+        return [each.version for each in selector.toolkits_of(spec) if not self._can_gain(each)]
+
+    def without_outdone(self, toolkits: list[Toolkit]) -> list[Toolkit]:
+        """If nvcc is required, a series that has one is not also tried without."""
+        able = {t.version.series for t in toolkits if t.version and "nvcc" in t.components}
+        return [
+            each
+            for each in toolkits
+            if not self._needs_nvcc
+            or "nvcc" in each.components
+            or not (each.version and each.version.series in able)
+        ]
+
+    def _can_gain(self, toolkit: Toolkit) -> bool:
+        """Whether a download would give its release something that the command needs."""
+        if self._needs_nvcc and "nvcc" not in toolkit.components and toolkit.version:
+            return toolkit.version >= ((12,) if can_use_conda(self._machine) else (13,))
+        return is_minimal(toolkit) and not self.minimal
 
     def about_lacking(self, lines: Sequence[Line]) -> list[str]:
         """Tests that skip where there is no nvcc would pass for having compiled."""

@@ -23,6 +23,7 @@ _ESSENTIAL_PARTS = ("ptxas", "cicc", "libdevice", "headers")
 
 def nvcc_remedy(role: Role, wanted: Version | None = None) -> Remedy | None:
     """What to do when no installable toolkit would serve a role that runs nvcc."""
+    from cudaup.consumers.needs import parts_for
     from cudaup.inventory.extras import can_use_conda, conda_remedy
     from cudaup.model.catalog import installable
 
@@ -33,7 +34,7 @@ def nvcc_remedy(role: Role, wanted: Version | None = None) -> Remedy | None:
     able = [series for series in able if series < (13,)]
     if able and not can_use_conda(scene.machine):
         series = wanted.series if wanted and wanted.series in able else max(able)
-        return conda_remedy(scene.machine, series)
+        return conda_remedy(scene.machine, series, parts_for([role]))
     if any(each and each.code.startswith("host-compiler") for each in objections):
         if scene.machine.windows:
             return Remedy("install a version of Visual Studio's C++ tools that this nvcc accepts")

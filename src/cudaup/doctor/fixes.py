@@ -7,8 +7,8 @@ from functools import cached_property
 from cudaup.consumers.role import Role
 from cudaup.doctor.observation import Observation, pressing_roles
 from cudaup.model.choice import Choice
-from cudaup.model.fault import Remedy
 from cudaup.model.shell import quoted
+from cudaup.plan.applied import undone
 from cudaup.plan.complaints import remedy_for
 from cudaup.plan.planner import Planner
 from cudaup.plan.setting import Setting
@@ -27,6 +27,10 @@ class Fixer:
         self._setting = setting
         self._machine: Machine = setting.scene.machine
         self._choice = choice
+        # An earlier plan may have set the list that gives the target, and a new one undoes that.
+        target, environ = setting.scene.target, self._machine.environ
+        if undone(environ)[0].get(target.source) != environ.get(target.source) and not choice.archs:
+            self._choice = choice._replace(archs=target.archs)
 
     def __call__(self, group: list[Observation]) -> str:
         return self._pasteable(self._command(group))
@@ -53,13 +57,16 @@ class Fixer:
             unserved or any(r.consumer == "triton" for r in roles)
         ):
             return self._get_compiler()
-        if not unserved:
-            return self._plan(roles)
         scene, candidates = self._setting.scene, self._setting.candidates
-        remedy: Remedy = remedy_for(scene, candidates, unserved[0], roles)
-        if not remedy.command:
-            return f"# {remedy.advice}"
-        return f"{remedy.command} && {self._plan(roles)}"
+        remedies = [remedy_for(scene, candidates, role, roles) for role in unserved[:1]]
+        if remedies and not remedies[0].command:
+            return f"# {remedies[0].advice}"
+        # The plan is refused while any required role is unserved, and theirs may bring the rest.
+        failing = [each.party for each in self._planner.outcomes if not each.served_by]
+        others = [each.role for each in failing if each.required and each.role not in unserved]
+        remedies[:0] = [remedy_for(scene, candidates, role, [role]) for role in others]
+        commands = dict.fromkeys(each.command for each in remedies if each.command)
+        return " && ".join([*commands, self._plan(roles)])
 
     @cached_property
     def _planner(self) -> Planner:
@@ -124,11 +131,13 @@ class Fixer:
         if command.startswith("#"):  # a line break in a path would end the comment
             return " ".join(command.splitlines())
         python = quoted(self._setting.scene.inventory.python.executable)
-        if command.startswith("pip install"):
-            command = f"{python} -m {command}"
-        if self._machine.which("cudaup"):
-            return command
-        cudaup = f"{quoted(sys.executable)} -m cudaup"
+        pip = f"{python} -m pip install"
+        if not self._setting.scene.inventory.has_package("pip") and self._machine.which("uv"):
+            pip = f"uv pip install -p {python}"  # `uv venv` makes environments without pip
+        cudaup = (
+            "cudaup" if self._machine.which("cudaup") else f"{quoted(sys.executable)} -m cudaup"
+        )
+        spellings = {"pip install": pip, "cudaup": cudaup}
         # Quoted text, which holds users' paths, is matched only to be skipped.
-        at_command = r"""'[^']*'|"'"|(?:^|(?<=&& )|(?<="\$\())(cudaup)\b"""
-        return re.sub(at_command, lambda found: cudaup if found[1] else found[0], command)
+        at_command = r"""'[^']*'|"'"|(?:^|(?<=&& )|(?<="\$\())(cudaup|pip install)\b"""
+        return re.sub(at_command, lambda found: spellings.get(found[1], found[0]), command)

@@ -70,6 +70,10 @@ _FIXED = {
         "Triton's libdevice is not PyTorch's, so compiled and eager results can differ",
         "cudaup run --exact --install -- CMD",
     ),
+    "target-unknown": (
+        "PyTorch sees no GPU, so it does not know which architecture to build for",
+        "cudaup run --install --arch sm_90 -- CMD  # with the GPU that will run it, such as H100",
+    ),
     "override-ignored": (
         "a variable is set that this program does not read for this target",
         f"{_DOCTOR}  # names the variable or wheel that counts",

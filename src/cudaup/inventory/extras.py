@@ -1,8 +1,10 @@
 """Whether cudaup's `conda` extra is at hand, on which a CUDA 12 nvcc depends."""
 
 import sys
+from collections.abc import Iterable
 
 from cudaup.model.fault import Remedy
+from cudaup.model.request import install_command
 from cudaup.model.shell import quoted
 from cudaup.model.version import Version
 from cudaup.system.machine import Machine
@@ -29,9 +31,9 @@ def _is_installed(module: str) -> bool:
     return find_spec(module) is not None
 
 
-def conda_remedy(machine: Machine, release: Version) -> Remedy:
+def conda_remedy(machine: Machine, release: Version, parts: Iterable[str] = ()) -> Remedy:
     """The way to the nvcc of a CUDA 12 release, while `can_use_conda` is false."""
     return Remedy(
         "NVIDIA's wheels have no nvcc before CUDA 13, so add cudaup's `conda` extra",
-        f"{how_to_get_conda(machine)} && cudaup install {release}",
+        f"{how_to_get_conda(machine)} && {install_command(str(release), parts)}",
     )

@@ -98,7 +98,8 @@ def _given_python(machine: Machine, given: str) -> str:
 def python_of(machine: Machine, command: Sequence[str]) -> list[str]:
     """The interpreter and its arguments, if the command is a Python or a script for one."""
     program = machine.command(command[0]) if command else None
-    if not program:
+    # An inner cudaup looks at the Python on PATH, and not at the one that it is installed for.
+    if not program or machine.program_name(program) == "cudaup":
         return []
     if _is_python(machine, program):
         return [program, *command[1:]]

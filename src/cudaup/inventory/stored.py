@@ -96,7 +96,7 @@ def format_of(entry: str) -> int | None:
 def why_unusable(entry: str) -> str | None:
     format_version = format_of(entry)
     if format_version is None:
-        closed = why_closed(os.path.join(entry, MANIFEST))
+        closed = why_closed(entry) or why_closed(os.path.join(entry, MANIFEST))
         return closed or f"has no readable {MANIFEST}; install this release again"
     if format_version > FORMAT:
         return f"was stored in format {format_version} by a newer cudaup; upgrade cudaup"

@@ -11,7 +11,7 @@ from cudaup.model.catalog import is_known
 from cudaup.model.choice import PINNED, TOOLKIT_FLAG
 from cudaup.model.fault import Remedy, with_subject
 from cudaup.model.pin import SYNC
-from cudaup.model.shell import quoted
+from cudaup.model.request import install_command
 from cudaup.model.spec import Spec
 from cudaup.model.toolkit import Toolkit
 from cudaup.plan.candidates import Candidates
@@ -136,8 +136,7 @@ def merged(complaints: list[tuple[str, Complaint]]) -> list[Complaint]:
 def install_advice(spec: Spec, parts: frozenset[str] = frozenset()) -> Remedy:
     if reason := spec.why_impossible:
         return Remedy(f"name another release, as no CUDA {spec} exists; {reason}")
-    with_parts = f" --with {','.join(sorted(parts))}" if parts else ""
-    return Remedy("add --install, or run", f"cudaup install {quoted(spec.text)}{with_parts}")
+    return Remedy("add --install, or run", install_command(spec.text, parts))
 
 
 def unknown_arch_advice(archs: list[Arch]) -> Remedy:

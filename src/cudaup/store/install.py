@@ -19,16 +19,22 @@ def install(machine: Machine, request: Request, report: "Report | None") -> Tool
     if request.spec.is_path and not admitted(machine, request.spec):
         raise BadInputError(f"install takes a version or a range, not the path {request.spec}")
 
-    def held() -> Holding | None:
-        holdings = admitted(machine, request.spec)
-        return next((each for each in holdings if each.satisfies(request, machine)), None)
+    return _ensure(machine, lambda: _satisfying(machine, request), request, report)
 
-    return _ensure(machine, held, request, report)
+
+def held_for(machine: Machine, request: Request) -> Toolkit | None:
+    holding = _satisfying(machine, request)
+    return holding.toolkit if holding else None
 
 
 def install_exactly(machine: Machine, wanted: Selection, report: "Report | None") -> Toolkit:
     """A stored toolkit that has these very packages."""
     return _ensure(machine, lambda: covering(machine, wanted), wanted, report)
+
+
+def _satisfying(machine: Machine, request: Request) -> Holding | None:
+    holdings = admitted(machine, request.spec)
+    return next((each for each in holdings if each.satisfies(request, machine)), None)
 
 
 def _ensure(

@@ -222,6 +222,7 @@ SIGNS = (
         message="the program was built without code for this GPU",
         fix=f"cudaup run --install -- CMD  # where CMD builds it again\n{_CHECK_TORCH}",
     ),
+    Sign("arch_list[-1] += +PTX{gap}IndexError", {"target-unknown": 0.9}),
     Sign("--gpu-name={arch}{gap}returned non-zero exit", _ptxas_said_nothing, Strength.SUSPECT),
     Sign(
         "not built with CUDA kernel binaries compatible with compute capability {capability}",
