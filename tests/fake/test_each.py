@@ -8,7 +8,7 @@ import signal
 
 import pytest
 from support.index import stored
-from support.machine import CUDAUP, write
+from support.machine import CUDAUP, script, write
 from support.ptx import BUILDS, interrupt, lone_ptxas, report, sample, statuses
 
 from cudaup.ptx.bisection import Change, find_change
@@ -138,6 +138,18 @@ def test_bisect_names_the_first_release_and_those_skipped(machine):
     assert (same.returncode, json.loads(same.stdout)["change"]) == (1, None)
     assert machine.cli("bisect", "--toolkit", "13", *SH, "exit 125").returncode == 3
     assert "needs two releases" in machine.cli("bisect", "--toolkit", "12.4", *SH, ":").stderr
+
+
+def test_check_inside_a_row_uses_that_rows_ptxas(machine):
+    lone_ptxas(machine, *BUILDS)
+    script(machine.bin / "cudaup", f'exec {shlex.join(CUDAUP)} "$@"')
+    check = ("check", "-q", sample(machine, "a.ptx", "// rejected by 13.0.88"))
+    found = machine.cli("bisect", "--json", "--", "cudaup", *check).json
+    assert (found["change"]["after"]["version"], found["caveats"]) == ("13.0.88", [])
+    machine.set(CUDAUP_TOOLKIT="12.4")
+    assert statuses(machine.cli(*check, "--json")) == ["pass", "pass", "fail"]
+    machine.set(CUDAUP_TOOLKIT_ID="12.4.131-000000")
+    assert statuses(machine.cli(*check, "--json", "--toolkit", "13")) == ["fail"]
 
 
 def search(results):

@@ -9,6 +9,7 @@ import time
 
 import pytest
 from support.machine import script, uses, write
+from support.ptx import ptx
 
 from cudaup import RefusedError
 from cudaup.cli import columns, terminal
@@ -236,3 +237,28 @@ def test_ctrl_c_is_heard_whichever_thread_the_system_gives_it_to():
     with pytest.raises(KeyboardInterrupt):
         in_parallel(work, [1, 2], 1, stopped.set)
     assert endings == [True]
+
+
+def test_verbose_explain_says_why_a_sign_counts_or_does_not(machine):
+    weak = "nvcc: command not found"
+    firm = "ptxas fatal   : Value 'sm_103a' is not defined for option 'gpu-name'"
+    log = write(machine.root / "log", f"warning: {weak}\n{firm}\n")
+    traced = machine.cli("explain", "--no-machine", "-v", log)
+    assert traced.stdout == machine.cli("explain", "--no-machine", log).stdout
+    assert "line 2: arch-too-new 95%" in traced.stderr and f"%: {firm}\n" in traced.stderr
+    assert "line 1: set aside (" in traced.stderr and "only if nothing in the log" in traced.stderr
+
+
+def test_verbose_diff_and_check_show_what_they_compare(machine):
+    root = machine.toolkit("13.0.88")
+    report = write(machine.root / "a.json", machine.cli("doctor", "--json", "--arch", "90").stdout)
+    assert "): target: sm_90\n" in machine.cli("diff", "-v", report).stderr
+    traced = machine.cli("check", "-v", write(machine.root / "k.ptx", ptx()))
+    assert f"selected ptxas 13.0.88 at {root}/bin/ptxas\n" in traced.stderr
+
+
+def test_a_misspelt_field_of_a_reports_name_is_pointed_out(machine):
+    script(machine.bin / "job", ":")
+    result = machine.spawn("run", "--report", machine.root / "{hostname}-{rank}.json", "job")
+    assert "takes {hostname} as it stands" in result.stderr and "takes {rank}" not in result.stderr
+    assert (machine.root / "{hostname}-0.json").exists()

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
 
+from cudaup import trace
 from cudaup.cli import flags
 from cudaup.cli.parser import Parser
 from cudaup.cli.several import fetch_missing
@@ -69,5 +70,8 @@ def select_assemblers(args: Namespace, machine: Machine) -> tuple[Selector, list
         )
         selector = Selector(machine, specs, args.python)
     assemblers = selector.assemblers(args.strict)
+    if trace.listener:
+        for each in assemblers:
+            trace.listener(f"selected ptxas {each.label} at {each.path}")
     warn(args, selector.warnings)
     return selector, assemblers

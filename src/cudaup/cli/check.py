@@ -17,7 +17,7 @@ from cudaup.model.choice import parse_choice
 from cudaup.ptx.arguments import parse_arguments
 from cudaup.ptx.inputs import STDIN, list_files, shard_of
 from cudaup.ptx.matrix import Matrix, Options, Row, Task
-from cudaup.ptx.selection import Assembler
+from cudaup.ptx.selection import Assembler, enclosing_row
 from cudaup.ptx.source import read_source
 from cudaup.system.machine import Machine
 from cudaup.system.stopping import orderly_stop
@@ -63,6 +63,8 @@ def execute(args: Namespace, machine: Machine) -> int:
     if args.shard is not None:
         files = shard_of(files, args.shard)
     junit = None if args.junit is None else JunitReport(args.junit, args.strict, files)
+    if not args.toolkits and (row := enclosing_row(machine)):
+        args.toolkits = [row]
     _, assemblers = select_assemblers(args, machine)
 
     reports: list[Report] = [junit] if junit else []

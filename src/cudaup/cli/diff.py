@@ -3,6 +3,7 @@
 import sys
 from argparse import ArgumentParser, Namespace
 
+from cudaup import trace
 from cudaup.cli import flags
 from cudaup.cli.reports import print_report
 from cudaup.cli.terminal import printable
@@ -28,6 +29,10 @@ def configure(parser: ArgumentParser) -> None:
 
 def execute(args: Namespace, machine: Machine) -> int:
     reports = [report for name in args.files for report in reports_in(name, _content(name))]
+    if trace.listener:
+        for label, facts in reports:
+            for fact, value in facts.items():
+                trace.listener(f"{label}: {fact}: {value}")
     groups = grouped(reports)
     if args.json:
         print_report(groups=list(map(_as_json, groups)))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Sequence
 
 from cudaup.doctor.diagnose import diagnose
@@ -11,6 +12,14 @@ from cudaup.system.machine import Machine
 from cudaup.system.writing import replace_file
 
 _RANK_VARIABLES = ("RANK", "SLURM_PROCID", "OMPI_COMM_WORLD_RANK", "PMI_RANK")
+
+
+def warnings_about(template: str) -> list[str]:
+    """A misspelt field would make every job write the same file."""
+    return [
+        f"--report takes {field} as it stands; only {{host}} and {{rank}} are filled in"
+        for field in re.findall(r"\{(?!host\}|rank\})\w+\}", template)
+    ]
 
 
 def write_report(template: str, planned: Machine, choice: Choice, command: Sequence[str]) -> None:

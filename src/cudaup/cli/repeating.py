@@ -72,9 +72,10 @@ class Repeater:
         self.strict = self._choice.strict
         consumers = self._choice.consumers
         self.minimal = bool(consumers) and _NEED_ONLY_PTXAS.issuperset(consumers)
-        # ptxas itself runs no other tool.
-        self.runs_ptxas = machine.program_name(self.command[0]) == "ptxas"
-        self._needs_nvcc = "nvcc" in (*consumers, machine.program_name(self.command[0]))
+        program = machine.program_name(self.command[0])
+        # These run no tool but ptxas.
+        self.runs_ptxas = program == "ptxas" or [program, *self.command[1:2]] == ["cudaup", "check"]
+        self._needs_nvcc = "nvcc" in (*consumers, program)
         self._warned: set[str] = set()
         self._input = Replay()
 

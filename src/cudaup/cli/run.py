@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from cudaup.cli import flags
 from cudaup.cli.choice import add_choice, announce, choice_from, planner_from
-from cudaup.cli.terminal import say
+from cudaup.cli.terminal import say, warn
 from cudaup.system.commands import StartError, hand_over
 from cudaup.system.machine import Machine
 
@@ -34,8 +34,9 @@ def execute(args: Namespace, machine: Machine) -> int:
     announce(plan, args)
     job = machine._replace(environ=plan.environ())
     if args.report is not None:
-        from cudaup.cli.job_report import write_report
+        from cudaup.cli.job_report import warnings_about, write_report
 
+        warn(args, warnings_about(args.report))
         write_report(args.report, job, choice_from(args, machine), command)
     try:
         return hand_over(job, command)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from cudaup import trace
 from cudaup.explain.advice import advise
 from cudaup.explain.sign import Facts, Sighting, Strength
 
@@ -36,7 +37,13 @@ class Cause(NamedTuple):
 def rank(sightings: list[Sighting], machine_codes: Callable[[], set[str]] | None) -> list[Cause]:
     facts = {each.sign.fact: each for each in reversed(sightings) if each.sign.fact}
     best: dict[str, tuple[float, Sighting, bool]] = {}
-    for sighting, weight in _admitted(sightings, facts):
+    admitted = _admitted(sightings, facts)
+    if trace.listener:
+        weights = dict(admitted)
+        for each in sightings:
+            verdict = _verdict(each, facts, weights.get(each))
+            trace.listener(f"line {each.line}: {verdict}: {each.evidence}")
+    for sighting, weight in admitted:
         for place, (code, confidence) in enumerate(_odds(sighting, facts).items()):
             if code not in best or confidence * weight > best[code][0]:
                 best[code] = (confidence * weight, sighting, place == 0)
@@ -63,6 +70,17 @@ def _admitted(sightings: list[Sighting], facts: Facts) -> list[tuple[Sighting, f
     return [(each, weights[each.strength]) for each in signs if each.strength in weights]
 
 
+def _verdict(sighting: Sighting, facts: Facts, weight: float | None) -> str:
+    if sighting.sign.fact:
+        return f"context ({sighting.sign.fact})"
+    odds = _odds(sighting, facts)
+    if weight:
+        return ", ".join(f"{code} {each * weight:.0%}" for code, each in odds.items())
+    if not odds:
+        return "no cause"
+    return f"set aside (a sign of {' or '.join(odds)}, which {sighting.strength.value})"
+
+
 def _odds(sighting: Sighting, facts: Facts) -> dict[str, float]:
     causes = sighting.sign.causes
     odds = dict(causes(sighting, facts) if callable(causes) else causes or {})
@@ -85,6 +103,8 @@ def _settled(causes: list[Cause], machine_codes: Callable[[], set[str]]) -> list
     if len(close) < 2:
         return causes
     here = machine_codes()
+    if trace.listener:
+        trace.listener(f"a close call; this machine has: {', '.join(sorted(here)) or 'no finding'}")
     ordered = sorted(close, key=lambda cause: cause.code not in here)
     # The confidences keep their places, so that they still fall down the list.
     pairs = zip(ordered, close, strict=True)

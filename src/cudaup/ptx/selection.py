@@ -18,6 +18,8 @@ from cudaup.model.version import Version
 from cudaup.system.folders import expand_home
 from cudaup.system.machine import Machine, resolved
 
+ROW_VARIABLE = "CUDAUP_TOOLKIT_ID"
+
 
 class Assembler(NamedTuple):
     """A working ptxas. `label` is its build, and tells apart two files of one build."""
@@ -32,6 +34,11 @@ class Assembler(NamedTuple):
 def parse_specs(machine: Machine, texts: Iterable[str] | None) -> list[Spec]:
     specs = map(parse_spec, each_spec(texts or ()))
     return [Spec(expand_home(machine, spec.text)) if spec.is_path else spec for spec in specs]
+
+
+def enclosing_row(machine: Machine) -> str | None:
+    """The toolkit of the `each` or `bisect` row that this process runs in."""
+    return machine.environ.get("CUDAUP_TOOLKIT") if machine.environ.get(ROW_VARIABLE) else None
 
 
 class Selector:

@@ -17,6 +17,7 @@ from cudaup.model.toolkit import Toolkit
 from cudaup.plan.applied import undone
 from cudaup.plan.result import Plan
 from cudaup.planning import planner_for
+from cudaup.ptx.selection import ROW_VARIABLE
 from cudaup.system.commands import StartError, call
 from cudaup.system.folders import work_folders
 from cudaup.system.machine import Machine
@@ -54,7 +55,7 @@ def plan_for(
     name = toolkit_id(toolkit)
     unplanned = machine._replace(environ=base)
     base.update(caches_apart(unplanned, _writable_home(unplanned, name), name))
-    base.update(CUDAUP_TOOLKIT=toolkit.root, CUDAUP_TOOLKIT_ID=name)
+    base.update({"CUDAUP_TOOLKIT": toolkit.root, ROW_VARIABLE: name})
     named = choice._replace(toolkit=Spec(toolkit.root))
     return planner_for(machine._replace(environ=base), named, command, report=report).plan()
 
