@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -30,6 +31,14 @@ def _only_fake(config):
     return all(path.is_relative_to(FAKE.resolve()) for path in paths)
 
 
+def _let_children_take_signals():
+    """Under nohup or `&`, children would inherit ignored signals. They do not inherit handlers."""
+    for name in ("SIGINT", "SIGHUP", "SIGQUIT"):
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+
+
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers(config):
     # Tests of time-outs and signals wait, so one more worker keeps the cores busy.
@@ -38,6 +47,7 @@ def pytest_xdist_auto_num_workers(config):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config):
+    _let_children_take_signals()
     # Not with the other tiers, which would put whole toolkits there.
     if _only_fake(config) and "TMPDIR" not in os.environ and (folder := memory_folder()):
         os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", folder)
