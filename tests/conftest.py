@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support.index import build_index
 from support.machine import FakeMachine
-from support.speed import RememberingRunner, import_as_it_is, memory_folder
+from support.speed import RememberingRunner, import_as_it_is, in_turn, memory_folder
 
 from cudaup.system.machine import cores
 
@@ -87,6 +87,7 @@ def _fake_tier(request, tmp_path_factory):
             patch.chdir(tmp_path_factory.mktemp("cwd"))
             if request.path.name != "test_probing.py":
                 patch.setattr("cudaup.inventory.probes.Runner", RememberingRunner)
+                patch.setattr("cudaup.inventory.probes.in_parallel", in_turn)
         yield
 
 

@@ -112,8 +112,9 @@ def test_a_late_cause_is_found_among_many_of_another():
 
 
 @pytest.mark.parametrize("filler", [b"Value 'sm_", FAILURE + b" ", b"[", b"\x1b[", b" "])
-def test_one_huge_line_takes_little_memory(filler):
-    log = io.BytesIO(filler * (24_000_000 // len(filler)) + b" " + FAILURE)
+def test_one_huge_line_takes_little_memory(monkeypatch, filler):
+    monkeypatch.setattr(reading, "BLOCK_SIZE", block := 1 << 17)
+    log = io.BytesIO(filler * (24 * block // len(filler)) + b" " + FAILURE)
     causes(b"")  # builds the index
     tracemalloc.start()
     try:
@@ -123,7 +124,7 @@ def test_one_huge_line_takes_little_memory(filler):
         tracemalloc.stop()
     assert cause.code == "arch-too-new"
     assert len(cause.evidence) < 1000
-    assert peak < 12_000_000
+    assert peak < 12 * block
 
 
 MISSING = b"FileNotFoundError: [Errno 2] No such file or directory: '/opt/cuda/bin/nvcc'"

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -40,26 +41,28 @@ def test_all_gpus_and_the_driver(gpus):
     }
 
 
-@pytest.mark.parametrize(
-    ("selection", "archs"),
-    [
-        ("1", ["sm_103"]),
-        ("2, 0", ["sm_80", "sm_90"]),
-        ("0,7,1", ["sm_90"]),
-        ("GPU-bbbb", ["sm_103"]),
-        ("GPU-aaaa1111,2", ["sm_80", "sm_90"]),
-        ("MIG-dddd4444", ["sm_80"]),
-        ("MIG-GPU-cccc3333/1/0", ["sm_80"]),
-        ("GPU-", []),
-        ("-1", []),
-        ("", []),
-    ],
-)
-def test_cuda_visible_devices(gpus, selection, archs):
-    gpus.set(CUDA_VISIBLE_DEVICES=selection)
-    plan = report(gpus)
-    assert plan["target"]["archs"] == archs
-    assert any("selects no GPU" in warning for warning in plan["warnings"]) == (not archs)
+VISIBLE = {
+    "1": ["sm_103"],
+    "2, 0": ["sm_80", "sm_90"],
+    "0,7,1": ["sm_90"],
+    "GPU-bbbb": ["sm_103"],
+    "GPU-aaaa1111,2": ["sm_80", "sm_90"],
+    "MIG-dddd4444": ["sm_80"],
+    "MIG-GPU-cccc3333/1/0": ["sm_80"],
+    "GPU-": [],
+    "-1": [],
+    "": [],
+}
+PLAN_EACH = """
+import cudaup, json, os, sys
+plans = {s: cudaup.resolve(environ={**os.environ, "CUDA_VISIBLE_DEVICES": s}) for s in sys.argv[1:]}
+print(json.dumps({s: [p.archs, "selects no GPU" in str(p.warnings)] for s, p in plans.items()}))
+"""
+
+
+def test_cuda_visible_devices(gpus):
+    found = gpus.spawn(*VISIBLE, program=[sys.executable, "-c", PLAN_EACH]).json
+    assert found == {selection: [archs, not archs] for selection, archs in VISIBLE.items()}
 
 
 def test_indices_among_unlike_gpus_are_ambiguous(gpus):

@@ -40,6 +40,11 @@ def replayable(text, name, log=None):
     return text
 
 
+def in_turn(work, items, *_):
+    """Stands in for `in_parallel`, since a replay takes less time than starting a thread does."""
+    return [work(item) for item in items]
+
+
 class RememberingRunner(Runner):
     """Starts each program once for a probe, where each new machine would start it again.
 
