@@ -12,7 +12,7 @@ from cudaup.nvcc.job import Job, beyond_builds
 from cudaup.nvcc.steps import Step
 from cudaup.system.machine import resolved
 from cudaup.system.process import start_tool
-from cudaup.system.stopping import end_process, stops_in_order
+from cudaup.system.stopping import end_process, stop_deferred, stops_in_order
 
 # Narrow on purpose: an unknown message must fail a test, not skip it.
 _NO_HOST_COMPILER = re.compile(
@@ -52,17 +52,19 @@ def attempt(step: Step, job: Job, compiler: Compiler, work: str) -> str:
 
 def _run(command: list[str], job: Job, compiler: Compiler) -> tuple[int | None, str]:
     own_group = stops_in_order()  # so that nvcc's tools can be ended with it
+    process = None
     try:
-        process = start_tool(command, compiler.machine.environ, job.folder, own_group)
-    except OSError as error:
-        return None, f"{command[0]}: {error.strerror}"
-    with process:
-        try:
-            printed = process.communicate()[0]
-        except BaseException as stop:
-            end_process(process, stop, own_group)
+        with stop_deferred():
+            process = start_tool(command, compiler.machine.environ, job.folder, own_group)
+        printed = process.communicate()[0]
+    except BaseException as stop:
+        if process:
+            with process:
+                end_process(process, stop, own_group)
             _remove_leftovers(process.pid, compiler)
-            raise
+        elif isinstance(stop, OSError):
+            return None, f"{command[0]}: {stop.strerror}"
+        raise
     text = printed.decode(locale.getpreferredencoding(False), "replace")
     return process.returncode, text.replace("\r\n", "\n").rstrip()
 

@@ -49,23 +49,25 @@ def hand_over(job: Machine, command: Sequence[str]) -> int:
 
 def call(job: Machine, command: Sequence[str], stdout: int | None = None) -> int:
     """Run the command to its end, passing on the signals that stop this process."""
+    from cudaup.system.stopping import end_process, stop_deferred
+
     program, words = _located(job, command)
     # At a terminal the command stays in the foreground, where all its processes get Ctrl-C.
     own_group = not job.windows and not _in_foreground()
+    process = None
     try:
         if job.windows:
             from cudaup.system.windows_commands import run_and_wait
 
             return run_and_wait(job, program, words[1:], stdout)
-        process = _start([program, *words[1:]], _inheritable(job.environ), stdout, own_group)
-    except OSError as error:
-        raise StartError(command[0], program, error) from None
-    try:
+        with stop_deferred():
+            process = _start([program, *words[1:]], _inheritable(job.environ), stdout, own_group)
         return shell_status(process.wait())
     except BaseException as stop:
-        from cudaup.system.stopping import end_process
-
-        end_process(process, stop, own_group)
+        if process:
+            end_process(process, stop, own_group)
+        elif isinstance(stop, OSError):
+            raise StartError(command[0], program, stop) from None
         raise
 
 

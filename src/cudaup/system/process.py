@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from cudaup.errors import BadInputError
 from cudaup.model.edits import Environ
 from cudaup.model.toolkit import CRASHED, EXITED, NOT_EXECUTABLE, TIMED_OUT
+from cudaup.system.stopping import stop_deferred
 
 _OUTPUT_LIMIT = 1 << 20
 # Windows reports a crash as an exit status from 0xC0000000 up.
@@ -48,24 +49,28 @@ class Runner:
         """Return the exit status too, whatever it is."""
         if self._stopped:
             raise ProbeError("was interrupted")
-        try:
-            process = start_tool(command, self._environ, self._cwd)
-        except PermissionError:
-            raise ProbeError(NOT_EXECUTABLE) from None
-        except OSError as error:
-            raise ProbeError(f"cannot be started ({error.strerror})") from None
-        self._running.add(process)
-        try:
+        with contextlib.ExitStack() as stack:
+            with stop_deferred():
+                self._running.add(process := self._start(command))
+                stack.callback(self._running.discard, process)
+                stack.callback(kill_group, process)
+            if self._stopped:  # too late for stop() to have seen it
+                kill_group(process)
             text = self._collect(process)
-        finally:
-            kill_group(process)
-            self._running.discard(process)
         return process.returncode, text
 
     def stop(self) -> None:
         self._stopped = True
         for process in list(self._running):
             kill_group(process)
+
+    def _start(self, command: Sequence[str]) -> "subprocess.Popen[bytes]":
+        try:
+            return start_tool(command, self._environ, self._cwd)
+        except PermissionError:
+            raise ProbeError(NOT_EXECUTABLE) from None
+        except OSError as error:
+            raise ProbeError(f"cannot be started ({error.strerror})") from None
 
     def _collect(self, process: "subprocess.Popen[bytes]") -> str:
         output: list[bytes] = []

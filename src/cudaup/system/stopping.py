@@ -4,7 +4,7 @@ import contextlib
 import os
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,13 +32,35 @@ class _Handler:
             raise KeyboardInterrupt if number == signal.SIGINT else Stopped(number)
 
 
+def orderly_stop() -> contextlib.AbstractContextManager[None]:
+    # A signal that is ignored, as under nohup, stays so.
+    return _handled_by(_Handler(), lambda former: former not in (signal.SIG_IGN, None))
+
+
 @contextlib.contextmanager
-def orderly_stop() -> Iterator[None]:
-    stop = _Handler()
+def stop_deferred() -> Iterator[None]:
+    """Start a child within this. An exception from inside Popen would leave it running, unknown."""
+
+    def raises(handler: object) -> bool:
+        return isinstance(handler, _Handler) or handler is signal.default_int_handler
+
+    arrived: list[int] = []
+    try:
+        with _handled_by(lambda number, _: arrived.append(number), raises):
+            yield
+    finally:
+        if arrived:
+            signal.raise_signal(arrived[0])
+
+
+@contextlib.contextmanager
+def _handled_by(
+    stop: Callable[[int, object], None], replaces: Callable[[object], bool]
+) -> Iterator[None]:
     former = {}
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         number = getattr(signal, name, None)
-        if number and signal.getsignal(number) not in (signal.SIG_IGN, None):  # as under nohup
+        if number and replaces(signal.getsignal(number)):
             with contextlib.suppress(ValueError):  # outside the main thread
                 former[number] = signal.signal(number, stop)
     try:

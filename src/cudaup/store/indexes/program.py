@@ -6,11 +6,12 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from cudaup.errors import InstallError
 from cudaup.store.job import Job
 from cudaup.system.folders import temporary_files_in
+from cudaup.system.stopping import stop_deferred
 
 # What the user constrains their own environment to says nothing about the store.
 _DROPPED = (
@@ -32,6 +33,14 @@ def run_downloader(
 @contextmanager
 def started(job: Job, command: list[str], progress_on: str) -> Iterator[subprocess.Popen[str]]:
     """The running downloader, which is killed if it outlasts the block."""
+    with ExitStack() as stack:
+        with stop_deferred():
+            process = stack.enter_context(_start(job, command, progress_on))
+            stack.callback(process.kill)
+        yield process
+
+
+def _start(job: Job, command: list[str], progress_on: str) -> subprocess.Popen[str]:
     environ = {key: value for key, value in job.machine.environ.items() if key not in _DROPPED}
     # Its temporary files go with the job's, even if both are killed.
     temporary = temporary_files_in(job.new_folder("tmp"))
@@ -40,7 +49,7 @@ def started(job: Job, command: list[str], progress_on: str) -> Iterator[subproce
     is_watched = progress_on == "stderr" or os.isatty(2)
     shown = progress_on if job.report and is_watched else ""
     try:
-        process = subprocess.Popen(
+        return subprocess.Popen(
             command,
             env=environ,
             stdin=subprocess.PIPE,  # our own stdin belongs to the command that `run` starts
@@ -52,11 +61,6 @@ def started(job: Job, command: list[str], progress_on: str) -> Iterator[subproce
         )
     except OSError as error:
         raise InstallError(f"cannot start {command[0]}: {error.strerror}") from None
-    with process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 def _ending_with_us() -> Callable[[], None] | None:
