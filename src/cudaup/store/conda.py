@@ -6,9 +6,7 @@ import os
 import re
 import shutil
 from collections.abc import Awaitable, Callable, Sequence
-from concurrent.futures import Future
 from pathlib import Path
-from threading import Thread
 from typing import Any, TypeVar
 
 import rattler
@@ -22,8 +20,8 @@ from cudaup.model.version import Version
 from cudaup.store.archives import check_hash, move_into
 from cudaup.store.conda_settings import CHANNEL, conda_settings
 from cudaup.store.job import Job, NotOfferedError
+from cudaup.system.coroutines import wait_for
 from cudaup.system.files import sha256_of
-from cudaup.system.threads import awaited
 from cudaup.system.writing import replace_file
 
 _T = TypeVar("_T")
@@ -172,25 +170,6 @@ def index_channel(folder: str) -> None:
             for record in repodata.get(kind, {}).values():
                 record["depends"] = list(filter(_NVIDIAS.match, record.get("depends", ())))
         replace_file(str(path), json.dumps(repodata).encode())
-
-
-def wait_for(start: Callable[[], Awaitable[_T]]) -> _T:
-    """In a thread of its own, since the caller's may have a running loop, as Jupyter's does."""
-    outcome: Future[_T] = Future()
-
-    async def main() -> None:
-        try:
-            outcome.set_result(await start())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    thread = Thread(target=lambda: asyncio.run(main()), daemon=True)
-    thread.start()
-    try:
-        return awaited(outcome)
-    finally:
-        if outcome.done():  # its loop must close before Python does
-            thread.join()
 
 
 def _configure(job: Job, config: Config) -> str:
