@@ -7,6 +7,7 @@ import time
 
 import pytest
 from support.machine import link, script, write
+from support.ptx import assert_all_end
 from support.speed import RememberingRunner
 
 from cudaup.inventory import probes
@@ -103,8 +104,8 @@ def test_a_hanging_binary_is_killed_with_its_children_and_asked_again_later(mach
     assert len(machine.calls()) == 1
     assert any("timed out" in warning for warning in machine.plan(arch="90").warnings)
     assert machine.calls() == []
-    state = f"/proc/{pid_file.read_text().strip()}/stat"
-    assert not os.path.exists(state) or " Z " in open(state).read()  # noqa: SIM115
+    assert pid_file.read_text().strip()
+    assert_all_end(pid_file)
 
     later = time.time() + 600
     monkeypatch.setattr(time, "time", lambda: later)

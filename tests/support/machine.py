@@ -245,7 +245,9 @@ class FakeMachine:
 
     def paste(self, command):
         """Run a command in a real shell, and keep the environment that it leaves."""
-        result = self.spawn("-c", f"set -e\n{command}\n/usr/bin/env -0", program=["/bin/bash"])
+        # `set -e` alone lets the first part of `a && b` fail.
+        lines = f"set -e\n{command}\n(exit $?)\n/usr/bin/env -0"
+        result = self.spawn("-c", lines, program=["/bin/bash"])
         assert result.returncode == 0, result.stderr
         entries = result.stdout.split("\0")[:-1]
         self.environ = dict(entry.split("=", 1) for entry in entries)

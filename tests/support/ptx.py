@@ -52,6 +52,14 @@ def is_running(pid):
     return False
 
 
+def assert_all_end(pids):
+    """The processes that the file `pids` names. One that was killed takes a moment to go."""
+    deadline = time.monotonic() + 10
+    while any(map(is_running, pids.read_text().split())):
+        assert time.monotonic() < deadline, "a child outlived cudaup"
+        time.sleep(0.001)
+
+
 def interrupt(machine, arguments, pids, number):
     """Send a signal once the file `pids` names a process. Return the status and the output."""
     job = subprocess.Popen(
@@ -65,9 +73,7 @@ def interrupt(machine, arguments, pids, number):
     wait_until(lambda: pids.exists() and pids.read_text().strip())
     job.send_signal(number)
     output = job.communicate(timeout=30)[0]
-    deadline = time.monotonic() + 10
-    while any(map(is_running, pids.read_text().split())):
-        assert time.monotonic() < deadline, "a child outlived cudaup"
+    assert_all_end(pids)
     return job.returncode, output
 
 
