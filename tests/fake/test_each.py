@@ -196,6 +196,17 @@ def test_bisect_fetches_only_what_it_tries(offline):
     assert stored(offline) == ["12.8.1", "12.9.1", "13.0.2", "13.4.2"]
 
 
+@pytest.mark.parametrize("consumer", ["lit", "triton"])
+@pytest.mark.parametrize("command", ["each", "bisect"])
+def test_a_row_that_needs_only_ptxas_fetches_no_more(offline, command, consumer):
+    offline.triton("3.6.0")
+    flags = ["--install", "--for", consumer, "--toolkit", "13.0.2", "--toolkit", "13.4.2"]
+    assert statuses(offline.cli(command, "--json", *flags, *SH, "true")) == ["pass", "pass"]
+    toolkits = offline.cli("list", "--json").json["toolkits"]
+    held = [set(each["components"]) for each in toolkits if each["origin"] == "store"]
+    assert [names & {"ptxas", "headers", "tileiras"} for names in held] == [{"ptxas"}] * 2
+
+
 def test_each_completes_a_lone_ptxas_that_check_stored(offline):
     specs = ["--install", "--toolkit", "12.9", "--toolkit", "13.0"]
     assert offline.cli("check", sample(offline, "a.ptx"), *specs).returncode == 0

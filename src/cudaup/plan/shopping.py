@@ -73,7 +73,10 @@ def shopping_list(scene: Scene, candidates: Candidates, outcomes: list[Outcome])
     # Where no consumer shows itself, the command is some build that wants a whole toolkit.
     main = candidates.main
     needs_main = candidates.spec or not any(each.party.matters for each in planned)
-    lacks_main = needs_main and (not main or (is_minimal(main) and not candidates.is_locked))
+    # A row of `each` names its toolkit by path, and under --for lit a lone ptxas is all it needs.
+    by_path = candidates.spec and candidates.spec.is_path
+    stays = candidates.is_locked or (by_path and _need_only_ptxas([e.party.role for e in planned]))
+    lacks_main = needs_main and (not main or (is_minimal(main) and not stays))
     releases = _releases_for(scene, candidates, unserved) if unserved or lacks_main else []
     return releases + _missing_parts(scene, candidates, planned)
 
