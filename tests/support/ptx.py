@@ -39,10 +39,10 @@ def statuses(result):
     return [cell["status"] for cell in report(result)["results"]]
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 60
+def wait_until(condition, seconds=60, failure="it did not happen in time"):
+    deadline = time.monotonic() + seconds
     while not condition():
-        assert time.monotonic() < deadline
+        assert time.monotonic() < deadline, failure
         time.sleep(0.01)
 
 
@@ -54,10 +54,9 @@ def is_running(pid):
 
 def assert_all_end(pids):
     """The processes that the file `pids` names. One that was killed takes a moment to go."""
-    deadline = time.monotonic() + 10
-    while any(map(is_running, pids.read_text().split())):
-        assert time.monotonic() < deadline, "a child outlived cudaup"
-        time.sleep(0.001)
+    wait_until(
+        lambda: not any(map(is_running, pids.read_text().split())), 10, "a child outlived cudaup"
+    )
 
 
 def interrupt(machine, arguments, pids, number):
