@@ -16,8 +16,9 @@ from cudaup.model.environ import Environ
 from cudaup.model.request import Request
 from cudaup.system.reads import read_bytes
 
-# Holds the sitecustomize.py that turns FTZ off.
+# Holds the sitecustomize.py that turns FTZ off and supplies eager's formulas.
 STARTUP = os.path.join(os.path.dirname(os.path.abspath(triton.__file__)), "startup")
+_STARTUP_FILES = [os.path.join(STARTUP, f"{name}.py") for name in ("sitecustomize", "_cudaup_formulas")]
 
 
 class Exact:
@@ -77,8 +78,9 @@ class Exact:
         yield from (Edit(torch.PRECISION_CASTS, "1"), Edit(torch.DIVISION_ROUNDING, "1"))
         if not libdevice and (own := self.roles[0].other_tools(context.machine.environ)):
             libdevice = own.tools["libdevice"]
-        # The graph cache holds finished cubins, under a key that ignores libdevice.
-        tag = f"cudaup-exact-{binascii.crc32(read_bytes(libdevice.path if libdevice else '')):08x}"
+        # The graph cache holds finished cubins, under a key that ignores all of these.
+        files = (libdevice.path if libdevice else "", *_STARTUP_FILES)
+        tag = f"cudaup-exact-{binascii.crc32(b''.join(map(read_bytes, files))):08x}"
         yield Edit(torch.CACHE_TAG, tag, "+")
         if not torch.reads_cache_tag(context):
             yield Edit(torch.CACHE_FOLDER, os.path.join(torch.cache_folder(context.machine), tag))

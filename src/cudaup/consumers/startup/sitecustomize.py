@@ -1,4 +1,4 @@
-"""The part of `cudaup --exact` that no variable of Triton's can do: turning FTZ off.
+"""What `cudaup --exact` needs and no variable can do: FTZ off, and eager's formulas.
 
 The plan puts this folder first on PYTHONPATH, so every Python of the job runs this file, compile
 workers too. Those may lack cudaup and be of any version. It imports no framework: it waits for
@@ -11,6 +11,8 @@ import sys
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+_HERE = os.path.dirname(os.path.abspath(__file__))
 
 
 def _wanted() -> bool:
@@ -40,13 +42,36 @@ def _adjust_triton(module: "Any") -> None:
     if "enable_reflect_ftz" not in names["CUDAOptions"].__dataclass_fields__:
         _skip_ftz_flag(backend, names["nvidia"])
     backend.parse_options = with_exact_defaults
+    _keep_pow_fused(backend)
+    # Not all of this shows in the options, so the cache's key has to be told.
+    key = backend.hash
+    backend.hash = lambda self: key(self) + ("-cudaup-exact" if _wanted() else "")
 
 
 def _skip_ftz_flag(backend: "Any", library: "Any") -> None:
-    """Before 3.6 there is no option, so the cache key has to be told as well."""
-    set_flag, key = library.set_nvvm_reflect_ftz, backend.hash
+    """Before 3.6 there is no option for it."""
+    set_flag = library.set_nvvm_reflect_ftz
     library.set_nvvm_reflect_ftz = lambda module: None if _wanted() else set_flag(module)
-    backend.hash = lambda self: key(self) + ("-no-ftz" if _wanted() else "")
+
+
+def _keep_pow_fused(backend: "Any") -> None:
+    """Eager's float64 pow has FMAs that libdevice leaves to the compiler, so allow them there."""
+    import re
+
+    def fused(function: "re.Match[str]") -> str:
+        return re.sub(r"= (fadd|fsub|fmul) double", r"= \1 contract double", function[0])
+
+    def with_fused_pow(make_ptx: "Any", llvm_ir: str, *rest: "Any") -> "Any":
+        core_of_pow = r"(?ms)^define [^\n]*@__internal_accurate_pow\(.*?^}"
+        return make_ptx(re.sub(core_of_pow, fused, llvm_ir), *rest)
+
+    def add_stages(self: "Any", stages: "Any", *rest: "Any") -> None:
+        usual_stages(self, stages, *rest)
+        if _wanted():
+            make_ptx = stages["ptx"]
+            stages["ptx"] = lambda *arguments: with_fused_pow(make_ptx, *arguments)
+
+    usual_stages, backend.add_stages = backend.add_stages, add_stages
 
 
 def _adjust_inductor(config: "Any") -> None:
@@ -55,12 +80,51 @@ def _adjust_inductor(config: "Any") -> None:
         config.eager_numerics.disable_ftz = True
 
 
-_ADJUSTMENTS = {"triton.backends": _adjust_triton, "torch._inductor.config": _adjust_inductor}
+_FOR_FTZ = {"triton.backends": _adjust_triton, "torch._inductor.config": _adjust_inductor}
+# The functions of _cudaup_formulas.py.
+_FOR_FORMULAS = {
+    "torch._dynamo": "adjust_dynamo",
+    "torch._inductor.lowering": "adjust_lowerings",
+    "torch._inductor.codegen.triton": "adjust_codegen",
+}
+_ADJUSTED = (*_FOR_FTZ, *_FOR_FORMULAS)
+_obstacles: "list[Exception]" = []
 
 
 def _adjust(name: str, module: "Any") -> None:
+    (_turn_ftz_off if name in _FOR_FTZ else _supply_formulas)(name, module)
+
+
+def _supply_formulas(name: str, module: "Any") -> None:
     try:
-        _ADJUSTMENTS[name](module)
+        if not _obstacles:
+            getattr(_formulas(), _FOR_FORMULAS[name])(module)
+    except Exception as error:  # whatever has changed in PyTorch, the job must still start
+        _obstacles.append(error)
+    # Dynamo is imported by jobs that compile nothing, and by every compile worker.
+    if _obstacles and name == "torch._inductor.lowering":
+        sys.stderr.write(
+            "cudaup: warning: --exact does not give eager's formulas to PyTorch "
+            f"{sys.modules['torch'].__version__} ({_obstacles[0]}), so compiled optimizers, "
+            "sigmoid, reciprocal and hypot may differ. Check with `cudaup parity --exact`\n"
+        )
+
+
+def _formulas() -> "Any":
+    """Loaded by its path, since the job may have changed sys.path by now."""
+    from importlib.util import module_from_spec, spec_from_file_location
+
+    name = "_cudaup_formulas"
+    if name not in sys.modules:
+        spec: Any = spec_from_file_location(name, os.path.join(_HERE, f"{name}.py"))
+        sys.modules[name] = module = module_from_spec(spec)
+        spec.loader.exec_module(module)
+    return sys.modules[name]
+
+
+def _turn_ftz_off(name: str, module: "Any") -> None:
+    try:
+        _FOR_FTZ[name](module)
     except (AttributeError, KeyError, TypeError) as error:
         sys.stderr.write(
             f"cudaup: warning: --exact cannot turn FTZ off in this {name} ({error!r}). "
@@ -76,7 +140,7 @@ class _AfterImport:
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
         # A reload is left alone: `find_spec` would answer with the spec that is already wrapped.
-        if name not in _ADJUSTMENTS or name == self._searching or name in sys.modules:
+        if name not in _ADJUSTED or name == self._searching or name in sys.modules:
             return None
         from importlib.util import find_spec
 
@@ -101,7 +165,7 @@ def install() -> None:
     if any(hasattr(finder, "is_cudaup_hook") for finder in sys.meta_path):
         return
     sys.meta_path.insert(0, _AfterImport())
-    for name in _ADJUSTMENTS:
+    for name in _ADJUSTED:
         if name in sys.modules:
             _adjust(name, sys.modules[name])
 
@@ -110,10 +174,9 @@ def _run_hidden_sitecustomize() -> None:
     from importlib.machinery import PathFinder
 
     # Only later entries, so that two files which both pass on like this cannot loop.
-    here = os.path.dirname(os.path.abspath(__file__))
     entries = [os.path.abspath(entry) for entry in sys.path if os.path.isabs(entry)]
-    later = entries[entries.index(here) :] if here in entries else entries
-    spec = PathFinder.find_spec(__name__, [entry for entry in later if entry != here])
+    later = entries[entries.index(_HERE) :] if _HERE in entries else entries
+    spec = PathFinder.find_spec(__name__, [entry for entry in later if entry != _HERE])
     if spec and spec.loader:
         from importlib.util import module_from_spec
 
