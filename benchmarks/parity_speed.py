@@ -4,6 +4,7 @@ python benchmarks/parity_speed.py static     no GPU; uses the tests' real toolch
 python benchmarks/parity_speed.py sweep      on a GPU: the sweep beside a plain chunked loop
 python benchmarks/parity_speed.py whole FILE on a GPU: all of `cudaup parity`, saved as JSON
 python benchmarks/parity_speed.py cost       on a GPU: kernels with --exact and without
+python benchmarks/parity_speed.py adamw      on a GPU: an AdamW step; eager, compiled and exact
 """
 
 import json
@@ -170,16 +171,59 @@ def kernels():
         print(do_bench(ready[line.strip()], warmup=5, rep=30, return_mode="median"), flush=True)
 
 
+def steps():
+    """Time the AdamW step that stdin names, with the host's share, on GPT-2's 148 tensors."""
+    import torch
+
+    layer = [(2304, 768), (768, 768), (3072, 768), (768, 3072), (2304,), (3072,), *[(768,)] * 6]
+    shapes = [(50257, 768), (1024, 768), (768,), (768,), *layer * 12]
+    params = [torch.nn.Parameter(torch.randn(shape, device="cuda")) for shape in shapes]
+    for param in params:
+        param.grad = torch.randn_like(param)
+
+    def step(**options):
+        return torch.optim.AdamW(params, **options).step
+
+    ready = {
+        "compiled": torch.compile(step(foreach=True, capturable=True)),
+        "eager foreach": step(foreach=True),
+        "eager foreach, capturable": step(foreach=True, capturable=True),
+        "eager fused": step(fused=True),
+    }
+    for action in list(ready.values()) * 3:
+        action()
+    print(json.dumps(list(ready)), flush=True)
+    for line in sys.stdin:
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        for _ in range(20):
+            ready[line.strip()]()
+        torch.cuda.synchronize()
+        print((time.perf_counter() - start) / 20 * 1000, flush=True)
+
+
+def serving(part, *flags):
+    command = [*CUDAUP, "run", "-q", *flags, "--", sys.executable, __file__, part]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+
+def ask(process, name):
+    print(name, file=process.stdin, flush=True)
+    return float(process.stdout.readline())
+
+
+def adamw():
+    with serving("steps", "--exact", "--strict") as exact, serving("steps") as plain:
+        names, _ = (json.loads(each.stdout.readline()) for each in (exact, plain))
+        for name in names:
+            pairs = [(ask(exact, "compiled"), ask(plain, name)) for _ in range(9)]
+            ours, theirs = map(statistics.median, zip(*pairs, strict=True))
+            ratio = statistics.median(a / b for a, b in pairs)
+            print(f"compiled with --exact {ours:.2f} ms / {name} {theirs:.2f} ms = {ratio:.2f}")
+
+
 def cost():
-    def start(*flags):
-        command = [*CUDAUP, "run", "-q", *flags, "--", sys.executable, __file__, "kernels"]
-        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-
-    def ask(process, name):
-        print(name, file=process.stdin, flush=True)
-        return float(process.stdout.readline())
-
-    with start("--exact", "--strict") as exact, start() as plain:
+    with serving("kernels", "--exact", "--strict") as exact, serving("kernels") as plain:
         names, _ = (json.loads(each.stdout.readline()) for each in (exact, plain))
         for name in names:
             pairs = [(ask(exact, name), ask(plain, name)) for _ in range(5)]
@@ -189,6 +233,6 @@ def cost():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (static, sweep, whole, cost, kernels)}
+    parts = {part.__name__: part for part in (static, sweep, whole, cost, kernels, adamw, steps)}
     name, *arguments = sys.argv[1:] or ["static"]
     parts[name](*arguments)

@@ -1,14 +1,20 @@
 """What a warm `cudaup run`, a hooked Python and `cudaup doctor` cost, each beside its peer.
 
-    python benchmarks/start_up.py [ROUNDS]
+    python benchmarks/start_up.py [ROUNDS] [--offline]
 
 Run it where the `test` extra is installed. It uses the tests' real toolchains: 16 releases from
 11.8 to 13.5, and Triton 3.4.0, which has to be steered for sm_103. `run` and the hook get no
 --arch, so on a machine with a GPU they plan for that.
+
+--offline is for a machine that can download nothing. The toolkits are then 16 copies of the one
+whose nvcc is on PATH, and Triton and CMake are those of PATH. A warm run only checks that files
+are unchanged, so it does not matter which release they are.
 """
 
 import compileall
 import itertools
+import json
+import os
 import shutil
 import subprocess
 import sys
@@ -25,6 +31,7 @@ RELEASES = (
     "11.8.0 12.0.1 12.1.1 12.2.2 12.3.2 12.4.1 12.5.1 12.6.3 12.8.1 12.9.1 "
     "13.0.2 13.1.1 13.2.2 13.3.1 13.4.2 13.5.0"
 )
+OFFLINE = "--offline" in sys.argv
 RUN = [CUDAUP, "run", "--", "true"]
 DOCTOR = [CUDAUP, "doctor", "--arch", "sm_103"]
 LOOK_UP = "from cuda.pathfinder import find_nvidia_binary_utility as f; assert f('ptxas')"
@@ -36,11 +43,37 @@ def with_triton(home):
     return {
         "HOME": str(home),
         "PATH": f"{Path(sys.executable).parent}:{home}/bin",
+        "CUDAUP_NO_SYSTEM": "1",
+        **(own_toolchains(home / "own") if OFFLINE else downloaded_toolchains()),
+        # A container finds its driver by this.
+        **{name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ},
+    }
+
+
+def downloaded_toolchains():
+    return {
         "PYTHONPATH": str(toolchains.triton("3.4.0")),
         "CUDA_HOME": str(toolchains.cuda("13.0.2")),
         "CUDAUP_PATH": ":".join(str(toolchains.cuda_site(each)) for each in RELEASES.split()),
-        "CUDAUP_NO_SYSTEM": "1",
     }
+
+
+def own_toolchains(folder):
+    roots = [folder / f"cuda-{number}" for number in range(len(RELEASES.split()))]
+    if not folder.exists():
+        toolkit = Path(shutil.which("nvcc")).resolve().parents[1]
+        for part in ("bin", "nvvm", "include"):
+            shutil.copytree(toolkit / part, roots[0] / part, ignore_dangling_symlinks=True)
+        for library in toolkit.glob("lib*/libcuda[rd]*"):
+            link(roots[0] / "lib64" / library.name, library)
+        for root in roots[1:]:
+            subprocess.run(["cp", "-al", roots[0], root], check=True)
+        find = "import triton; print(triton.__path__[0], end='')"
+        triton = Path(subprocess.check_output(["python3", "-c", find], text=True))
+        for part in triton.parent.glob("triton*"):
+            link(folder / "site" / part.name, part)
+    paths = {"PYTHONPATH": folder / "site", "CUDA_HOME": roots[0]}
+    return {**{k: str(v) for k, v in paths.items()}, "CUDAUP_PATH": ":".join(map(str, roots))}
 
 
 def with_every_consumer(home):
@@ -50,8 +83,9 @@ def with_every_consumer(home):
         write(home / f"site/{name}-0.11.dist-info/METADATA")
     write(home / "site/torch/__init__.py")
     write(home / "site/torch/version.py", "__version__ = '2.9.0'\ncuda = '13.0'\n")
-    link(home / "more/cmake", toolchains.cmake() / "cmake")
-    link(home / "more/clang", toolchains.clang())
+    link(home / "more/cmake", shutil.which("cmake") if OFFLINE else toolchains.cmake() / "cmake")
+    if clang := shutil.which("clang") if OFFLINE else toolchains.clang():
+        link(home / "more/clang", clang)
     environ = with_triton(home)
     environ["PATH"] += f":{home}/more"
     environ["PYTHONPATH"] += f":{home}/site"
@@ -118,11 +152,14 @@ def hook_ratio(cudaup, environ, rounds):
 def main(rounds=100):
     with (
         tempfile.TemporaryDirectory() as folder,
-        tempfile.TemporaryDirectory(dir=toolchains.FOLDER) as copies,
+        tempfile.TemporaryDirectory(dir=folder if OFFLINE else toolchains.FOLDER) as copies,
     ):
         plain, crowded = with_triton(Path(folder)), with_every_consumer(Path(folder))
         print(f"first run, with an empty cache: {timed(running(RUN, plain))[0]:.1f} s")
         installed = installed_cudaup(Path(folder, "installed"))
+        plan = json.loads(running([CUDAUP, "env", "--json"], crowded)())
+        toolkits = json.loads(running([CUDAUP, "list", "--json"], crowded)())["toolkits"]
+        print(f"{len(toolkits)} toolkits, for {', '.join(plan['target']['archs']) or 'no GPU'}")
         for title, environ in (("Triton", plain), ("every consumer", crowded)):
             print(f"with {title}")
             print(f"  run / cuda-pathfinder: {run_ratio(environ, rounds)}; target 0.4")
@@ -132,7 +169,9 @@ def main(rounds=100):
                 f"  hooked / bare Python: {hook_ratio(installed, environ, rounds * 3)}; target 1.4"
             )
             print(f"  the same from a checkout: {hook_ratio([CUDAUP], environ, rounds * 3)}")
-            print(f"  doctor / cuda-doctor: {doctor_ratio(environ, rounds // 4 + 1)}; target 0.5")
+            if not OFFLINE:
+                ratio = doctor_ratio(environ, rounds // 4 + 1)
+                print(f"  doctor / cuda-doctor: {ratio}; target 0.5")
         environ = with_more_toolkits(crowded, copies, 10)
         print("with every consumer and 160 toolkits")
         print(f"  run / cuda-pathfinder: {run_ratio(environ, rounds)}; target 0.6")
@@ -140,4 +179,4 @@ def main(rounds=100):
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*(int(word) for word in sys.argv[1:] if word != "--offline"))

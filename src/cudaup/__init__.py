@@ -1,4 +1,4 @@
-"""cudaup makes every GPU framework compile with the right CUDA toolchain.
+"""cudaup tells you whether your GPU job will run here, makes it run, and proves it.
 
 PYTEST_DONT_REWRITE: or pytest, whose plugin is in here, warns when this was imported before it.
 """
@@ -7,8 +7,9 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from cudaup.api import activate, audit, diagnose, resolve, toolkits
+    from cudaup.api import activate, audit, compare, diagnose, resolve, toolkits
     from cudaup.auditing.report import Audit
+    from cudaup.comparing.result import Comparison
     from cudaup.doctor.report import Finding, Report
     from cudaup.errors import (
         BadInputError,
@@ -30,6 +31,7 @@ __all__ = [
     "Audit",
     "BadInputError",
     "BuildError",
+    "Comparison",
     "Component",
     "CudaupError",
     "CudaupWarning",
@@ -45,6 +47,7 @@ __all__ = [
     "activate",
     "audit",
     "build",
+    "compare",
     "diagnose",
     "resolve",
     "toolkits",

@@ -1,19 +1,22 @@
 """The Python API. docs/python-api.md describes it."""
 
+import importlib.util
 import os
 import shlex
 import sys
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 from cudaup.activation import activate_plan
 from cudaup.advice.reader import Caller, Reader
 from cudaup.advice.verdict import plan_from
 from cudaup.auditing.report import Audit
+from cudaup.comparing.result import Comparison
 from cudaup.consumers import clues
 from cudaup.consumers.lookup import take_inventory
 from cudaup.doctor.report import Report
-from cudaup.errors import BadInputError, CudaupWarning
+from cudaup.errors import BadInputError, CudaupWarning, RefusedError
 from cudaup.inventory.pin import choice_in_project
 from cudaup.inventory.probe_cache import ProbeCache
 from cudaup.inventory.python_env import running_python
@@ -138,6 +141,22 @@ def audit(
             )
         own = running_python(clues()) if python is None and not names else None
         return judge.audit(machine, _choice(machine, arch, driver, None, None, python), names, own)
+
+
+def compare(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Comparison:
+    """Run a function or module eagerly and under torch.compile, and compare the bits.
+
+    It runs several times, on copies of its inputs and state. Outputs, changed tensors and gradients
+    are compared. If any differs, the result names the first operator that does, and the cause.
+    """
+    if not importlib.util.find_spec("torch"):
+        raise RefusedError(f"compare needs PyTorch, which is not installed for {sys.executable}")
+    from cudaup.comparing import comparer
+    from cudaup.comparing.exact_plan import exact_plan
+
+    machine = Machine.current()
+    with (reader := _reader(machine)).wording_errors():
+        return comparer.compare(function, args, kwargs, lambda: exact_plan(machine, reader))
 
 
 def _reader(machine: Machine) -> Reader:

@@ -2,42 +2,14 @@
 
 import json
 import os
-import shutil
-import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-import pytest
 from support.machine import CUDAUP, script
 
 ROOT = Path(__file__).parents[2]
 PROGRAMS = ROOT / "tests/programs"
-
-pytestmark = pytest.mark.skipif(
-    not (shutil.which("nvidia-smi") and find_spec("torch") and find_spec("triton")),
-    reason="needs an NVIDIA GPU, with PyTorch and Triton installed",
-)
-
-
-@pytest.fixture
-def call(tmp_path):
-    def call(*command, check=True, **variables):
-        environ = {
-            **{name: value for name, value in os.environ.items() if name != "TRITON_CACHE_DIR"},
-            "CUDAUP_HOME": tmp_path / "store",
-            "CUDAUP_CACHE_DIR": tmp_path / "cache",
-            "TRITON_HOME": tmp_path,
-            "TORCHINDUCTOR_CACHE_DIR": tmp_path / "inductor",
-            "TORCH_EXTENSIONS_DIR": tmp_path / "extensions",
-            "PYTHONPATH": f"{ROOT / 'examples'}:{os.environ.get('PYTHONPATH', '')}",
-            **variables,
-        }
-        done = subprocess.run(command, env=environ, capture_output=True, text=True, cwd=tmp_path)
-        assert not check or done.returncode == 0, done.stderr
-        return done
-
-    return call
 
 
 def smi(call, field):
@@ -83,7 +55,7 @@ esac"""
     old = script(tmp_path / "old/bin/ptxas", body)
     stale = {"TRITON_PTXAS_PATH": old, "TRITON_PTXAS_BLACKWELL_PATH": old}
     job = (sys.executable, PROGRAMS / "gpu_job.py")
-    failed = call(*job, check=False, **stale)
+    failed = call(*job, status=None, **stale)
     assert "is not defined" in failed.stdout + failed.stderr
     call(*CUDAUP, "run", "--", *job, **stale)
 
@@ -101,12 +73,12 @@ def test_nvcc_and_cpp_extension_under_a_dead_cuda_home(call, tmp_path):
     call(*CUDAUP, "run", "--", *build, CUDA_HOME="/gone")
     assert call(tmp_path / "saxpy").stdout == "y[255] = 765\n"
     job = (sys.executable, PROGRAMS / "gpu_extension.py", PROGRAMS / "twice.cu")
-    assert call(*job, check=False, CUDA_HOME="/gone").returncode != 0
+    assert call(*job, status=None, CUDA_HOME="/gone").returncode != 0
     assert "[0.0, 2.0, 4.0, 6.0]" in call(*CUDAUP, "run", "--", *job, CUDA_HOME="/gone").stdout
 
 
 def test_doctor_verify_runs_each_framework_with_no_false_alarm(call):
-    report = json.loads(call(*CUDAUP, "doctor", "--verify", "--json", check=False).stdout)
+    report = json.loads(call(*CUDAUP, "doctor", "--verify", "--json", status=None).stdout)
     assert [each for each in report["findings"] if each["severity"] != "info"] == []
     outcomes = {each["name"]: each["verified"]["outcome"] for each in report["consumers"]}
     packages = {"triton": "triton", "torch": "torch", "jax": "jax_plugins"}

@@ -1,11 +1,7 @@
 """`--exact` and `parity`, with the machine's own GPU, toolkit, PyTorch and Triton."""
 
 import json
-import os
-import shutil
-import subprocess
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -15,25 +11,11 @@ PROGRAMS = Path(__file__).parents[1] / "programs"
 JOB = (sys.executable, PROGRAMS / "exact_on_gpu.py")
 POWERS = ["0x3f3a9fbd", "0x37ded005"]
 
-pytestmark = pytest.mark.skipif(
-    not (shutil.which("nvidia-smi") and find_spec("torch") and find_spec("triton")),
-    reason="needs an NVIDIA GPU, with PyTorch and Triton installed",
-)
-
 
 @pytest.fixture
-def report(tmp_path):
+def report(call):
     def report(*command, status=0, threads=1):
-        environ = {
-            **os.environ,
-            "CUDAUP_HOME": tmp_path / "store",
-            "CUDAUP_CACHE_DIR": tmp_path / "cache",
-            "TRITON_CACHE_DIR": tmp_path / "triton",
-            "TORCHINDUCTOR_CACHE_DIR": tmp_path / "inductor",
-            "TORCHINDUCTOR_COMPILE_THREADS": str(threads),
-        }
-        done = subprocess.run(command, env=environ, capture_output=True, text=True)
-        assert done.returncode == status, done.stderr
+        done = call(*command, status=status, TORCHINDUCTOR_COMPILE_THREADS=str(threads))
         return json.loads(done.stdout)
 
     return report
@@ -101,3 +83,16 @@ def test_parity_passes_under_exact(report):
     found = report(*CUDAUP, "parity", "--json", "--exact", "--for", "triton", "-f", "erff")
     assert [each["status"] for each in found["functions"]] == ["same"]
     assert found["functions"][0]["without_exact"]["triton"]["status"] == "differs"
+
+
+def test_exact_replaces_inductors_approximations_and_leaves_float64_pow_right(report):
+    names = "sigmoidf,reciprocalf,hypotf,pow,optim.adamw.foreach"
+    found = report(*CUDAUP, "parity", "--json", "--exact", "-f", names, status=1)
+    [optimizer] = found["optimizers"]
+    by_name = {each["name"]: each for each in (*found["functions"], optimizer)}
+    for name, entry in by_name.items():
+        assert entry["with_exact"]["inductor"]["differing"] == 0, entry
+        assert bool(entry["without_exact"]["inductor"]["differing"]) == (name != "pow")
+    assert by_name["pow"]["with_exact"]["triton"]["differing"] == 0
+    assert "approximate-instruction" in by_name["sigmoidf"]["without_exact"]["inductor"]["causes"]
+    assert "fusion" in optimizer["without_exact"]["inductor"]["causes"]

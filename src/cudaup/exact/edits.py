@@ -18,7 +18,9 @@ from cudaup.system.reads import read_bytes
 
 # Holds the sitecustomize.py that turns FTZ off and supplies eager's formulas.
 STARTUP = os.path.join(os.path.dirname(os.path.abspath(triton.__file__)), "startup")
-_STARTUP_FILES = [os.path.join(STARTUP, f"{name}.py") for name in ("sitecustomize", "_cudaup_formulas")]
+_STARTUP_FILES = [
+    os.path.join(STARTUP, f"{name}.py") for name in ("sitecustomize", "_cudaup_formulas")
+]
 
 
 class Exact:

@@ -1,4 +1,4 @@
-"""The functions that are compared on a GPU, under libdevice's names where it has them."""
+"""The functions and optimizers that are compared on a GPU. Names are libdevice's, if it has one."""
 
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
@@ -16,6 +16,8 @@ class Function(NamedTuple):
     triton: str | None
     dtype: str
     arity: int
+    # For an optimizer, which of its two implementations. None for a function.
+    foreach: bool | None = None
 
 
 # NAME, or NAME=EAGER where PyTorch has another name for it.
@@ -39,6 +41,7 @@ _IN_TORCH_ALONE = {
 }
 _ACTIVATIONS = """celu elu gelu hardsigmoid hardswish logsigmoid mish relu selu silu softplus
     softsign tanhshrink"""
+_OPTIMIZERS = "Adadelta Adagrad Adam Adamax AdamW ASGD NAdam RAdam RMSprop Rprop SGD"
 
 
 def all_functions() -> list[Function]:
@@ -50,7 +53,12 @@ def all_functions() -> list[Function]:
     activations = [(name, f"nn.functional.{name}", 1) for name in _ACTIVATIONS.split()]
     for name, eager, arity in (*_entries(_IN_TORCH_ALONE), *activations):
         functions.append(Function(f"{name}f", eager, None, "float32", arity))
-    return sorted(functions, key=lambda function: (function.dtype, function.name))
+    functions.sort(key=lambda function: (function.dtype, function.name))
+    for optimizer in _OPTIMIZERS.split():
+        for foreach in (False, True):
+            name = f"optim.{optimizer.lower()}{'.foreach' * foreach}"
+            functions.append(Function(name, f"optim.{optimizer}", None, "float32", 1, foreach))
+    return functions
 
 
 def _entries(table: dict[int, str]) -> Iterator[tuple[str, str, int]]:

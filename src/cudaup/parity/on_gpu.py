@@ -50,8 +50,11 @@ def compare_on_gpu(
         both = [Batch(PLAIN, setup.plain, tasks), Batch(EXACT, setup.exact, tasks)]
         _run(pool, both, "comparing", progress)
         _run(pool, list(_switches(setup, tasks, pool)), "finding causes", progress)
-    entries = [_entry(task, pool, setup.judged) for task in tasks]
-    return {**pool.about, "judged": setup.judged, "functions": entries}
+    entries: dict[str, list[dict[str, Any]]] = {"functions": [], "optimizers": []}
+    for task in tasks:
+        kind = "functions" if task[0].foreach is None else "optimizers"
+        entries[kind].append(_entry(task, pool, setup.judged))
+    return {**pool.about, "judged": setup.judged, **entries}
 
 
 def _run(pool: SweepPool, batches: list[Batch], stage: str, progress: Progress) -> None:

@@ -16,13 +16,14 @@ from cudaup.system.machine import Machine
 from cudaup.system.stopping import orderly_stop
 
 DESCRIPTION = (
-    "Show which math functions give other bits in compiled code than in eager PyTorch. On a GPU, "
-    "Triton and torch.compile are run without --exact and with it. Otherwise two libdevice files "
-    "are compared. The exit status is 1 unless every function is the same."
+    "Show which math functions and optimizers give other bits in compiled code than in eager "
+    "PyTorch. On a GPU, Triton and torch.compile are run without --exact and with it. Otherwise "
+    "two libdevice files are compared. The exit status is 1 unless every function is the same."
 )
 EXAMPLES = """\
   cudaup parity
   cudaup parity --exact -f powf,'erf*' --json
+  cudaup parity --exact -f 'optim.*'
   cudaup parity --static
   cudaup parity 12.8 13.0 --install"""
 
@@ -46,7 +47,7 @@ def configure(parser: ArgumentParser) -> None:
         default=[],
         dest="functions",
         metavar="NAME[,...]",
-        help="compare only these, such as powf (float32), pow (float64) or 'erf*'",
+        help="compare only these, such as powf (float32), pow (float64), optim.adamw or 'erf*'",
     )
     add("--list", action="store_true", help="print the functions' names, and compare nothing")
     flags.add_json(add, "every result")

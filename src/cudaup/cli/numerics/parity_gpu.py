@@ -22,4 +22,4 @@ def on_gpu(args: Namespace, machine: Machine, choice: Choice, names: list[str]) 
         print_report(mode="gpu", libdevice=libdevices, **found)
     else:
         print(parity_text.gpu_text(found, libdevices))
-    return (function["status"] for function in found["functions"])
+    return (entry["status"] for entry in (*found["functions"], *found["optimizers"]))

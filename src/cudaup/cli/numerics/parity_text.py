@@ -10,7 +10,7 @@ from cudaup.parity.sides import Side
 from cudaup.parity.static import Comparison
 
 _SETTINGS = {"without_exact": "without", "with_exact": "with"}
-_ROW = "{:<16} {:<9} {:>15} {:>9}  {:>15} {:>9}"
+_ROW = "{:<22} {:<8} {:>13} {:>9}  {:>13} {:>9}"
 
 
 def static_text(
@@ -48,15 +48,18 @@ def gpu_text(report: Mapping[str, Any], libdevices: Mapping[str, str]) -> str:
     lines = [one_line(f"{report['gpu']}, PyTorch {report['torch']}, Triton {report['triton']}")]
     for setting, word in _SETTINGS.items():
         lines.append(f"libdevice {word} --exact: {one_line(libdevices[setting])}")
-    rows = {entry["name"]: list(_rows(entry)) for entry in report["functions"]}
+    entries = (*report["functions"], *report["optimizers"])
+    rows = {entry["name"]: list(_rows(entry)) for entry in entries}
     if any(rows.values()):
-        lines += ["", f"{'WITHOUT --exact':>52}{'WITH --exact':>27}"]
+        lines += ["", f"{'WITHOUT --exact':>55}{'WITH --exact':>25}"]
         lines.append(_ROW.format("FUNCTION", "COMPILER", *("DIFFERING", "MAX ULP") * 2))
         lines += [line for value in rows.values() for line in value]
     lines += _listed("same either way", [name for name, each in rows.items() if not each])
     lines += ["", "Inputs: all 2^32 for unary float32 functions; for the rest, 2^22 samples."]
+    if report["optimizers"]:
+        lines.append("Optimizers: 2^16 parameters, after 20 steps with weight decay.")
     for setting, word in _SETTINGS.items():
-        summary = f"{word.capitalize()} --exact: {_summary(report['functions'], setting)}"
+        summary = f"{word.capitalize()} --exact: {_summary(report, setting)}"
         lines += textwrap.wrap(summary, 80, subsequent_indent="  ")
     return "\n".join(lines)
 
@@ -99,13 +102,17 @@ def _detail(result: Mapping[str, Any]) -> str:
     return f"{causes}; {nans}{inputs} gives {example['compiled']}, eager {example['eager']}"
 
 
-def _summary(entries: Sequence[Mapping[str, Any]], setting: str) -> str:
+def _summary(report: Mapping[str, Any], setting: str) -> str:
     parts = []
-    for compiler, label in (("triton", "Triton"), ("inductor", "torch.compile")):
-        statuses = [e[setting][compiler]["status"] for e in entries if compiler in e[setting]]
+    for kind, compiler, label in (
+        ("functions", "triton", "differ in Triton"),
+        ("functions", "inductor", "differ in torch.compile"),
+        ("optimizers", "inductor", "optimizers differ"),
+    ):
+        statuses = [e[setting][compiler]["status"] for e in report[kind] if compiler in e[setting]]
         if statuses:
             failed = statuses.count("may-differ")
-            text = f"{statuses.count('differs')} of {len(statuses)} differ in {label}"
+            text = f"{statuses.count('differs')} of {len(statuses)} {label}"
             parts.append(text + (f" ({failed} not compared)" if failed else ""))
     return f"{', '.join(parts)}."
 

@@ -96,6 +96,9 @@ def _foreach_lerp_(self: Any, end: Any, weight: Any) -> Any:
     return torch._foreach_lerp_(self, end, [_scalar(tensor, weight) for tensor in self])
 
 
+_METHODS: dict[str, Function] = {"add_": _add_, "addcmul_": _addcmul_, "addcdiv_": _addcdiv_}
+
+
 def adjust_dynamo(dynamo: Any) -> None:
     variables = dynamo.variables
     tensors, functions = variables.TensorVariable, variables.TorchInGraphFunctionVariable
@@ -115,7 +118,7 @@ def adjust_dynamo(dynamo: Any) -> None:
         return tx.inline_user_function_return(built, args, kwargs)
 
     def exact_method(self: Any, tx: Any, name: str, args: Any, kwargs: Any) -> Any:
-        stand_in = {"add_": _add_, "addcmul_": _addcmul_, "addcdiv_": _addcdiv_}.get(name)
+        stand_in = _METHODS.get(name)
         if not (stand_in and _wants_fma() and is_covered(self)):
             return call_method(self, tx, name, args, kwargs)
         if varies(kwargs.get("alpha", kwargs.get("value"))):

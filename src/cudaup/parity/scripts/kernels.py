@@ -2,12 +2,8 @@
 
 # mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-decorators
 
-import re
-from typing import Any
-
 import triton
 import triton.language as tl
-from triton.backends import backends
 from triton.language.extra.cuda import libdevice
 
 BLOCK = 1024
@@ -86,19 +82,3 @@ def compare_chunk(
         tally(bits, expected, evaluate(x, x, name, 1), slot)
     if with_inductor:
         tally(bits, expected, compiled, slot + 2)
-
-
-def avoid_approximations() -> None:
-    """Make every later kernel, Inductor's too, round as eager does, to see if that is the cause."""
-    backend = backends["nvidia"].compiler
-    add_stages = backend.add_stages
-
-    def with_rounding(self: Any, stages: dict[str, Any], *rest: Any) -> None:
-        add_stages(self, stages, *rest)
-        make_ptx = stages["ptx"]
-        stages["ptx"] = lambda *arguments: re.sub(
-            r"\b(?:(sqrt)\.approx|(div)\.full)\b", r"\1\2.rn", make_ptx(*arguments)
-        )
-
-    backend.add_stages = with_rounding
-    tl.math.exp = libdevice.exp

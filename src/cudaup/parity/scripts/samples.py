@@ -8,11 +8,12 @@ import torch
 
 COUNT = 1 << 22
 _SEED = 20_250_101
-_INTEGERS = {torch.float32: torch.int32, torch.float64: torch.int64}
+# By their size in bytes.
+_INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
 def bits_of(values: Any) -> Any:
-    return values.view(_INTEGERS[values.dtype])
+    return values.view(_INTEGERS[values.element_size()])
 
 
 def in_hex(value: Any) -> str:
@@ -64,8 +65,10 @@ def _edges(dtype: Any) -> Any:
 
 def _drawn(dtype: Any, generator: Any, is_exponent: bool) -> Any:
     """A quarter each: any bits, -1 to 1, everyday sizes, and the stuff of pow(0.9, step)."""
-    size, limits = (COUNT // 4,), torch.iinfo(_INTEGERS[dtype])
-    bits = torch.randint(limits.min, limits.max, size, generator=generator, dtype=_INTEGERS[dtype])
+    size, limits = (COUNT // 4,), torch.iinfo(_INTEGERS[dtype.itemsize])
+    bits = torch.randint(
+        limits.min, limits.max, size, generator=generator, dtype=_INTEGERS[dtype.itemsize]
+    )
     unit, scale, base = torch.rand((3, *size), generator=generator, dtype=dtype)
     normal = torch.randn(size, generator=generator, dtype=dtype)
     everyday = normal * (1 << (scale * 16).long()) / 256

@@ -4,6 +4,7 @@ It runs in the user's Python, so it does not import cudaup. Its argument is a JS
 the functions, and it answers with one line of JSON for each.
 """
 
+import contextlib
 import json
 import sys
 import time
@@ -12,6 +13,8 @@ from operator import attrgetter
 from typing import Any
 
 import kernels  # type: ignore[import-not-found]
+import optimizers  # type: ignore[import-not-found]
+import precise  # type: ignore[import-not-found]
 import samples  # type: ignore[import-not-found]
 import torch
 from filelock import FileLock  # PyTorch depends on it
@@ -160,6 +163,8 @@ def described(error: BaseException) -> str:
 
 def compare(function: dict[str, Any], turn: FileLock) -> dict[str, dict[str, Any]]:
     try:
+        if function["foreach"] is not None:
+            return {"inductor": optimizers.compare(function["eager"], function["foreach"])}
         comparison = Comparison(function)
         comparison.prepare()
         with turn:  # so that one process at a time has the GPU, and most of the memory
@@ -175,13 +180,12 @@ def compare(function: dict[str, Any], turn: FileLock) -> dict[str, dict[str, Any
 def main(request: dict[str, Any]) -> None:
     if not torch.cuda.is_available():
         sys.exit(f"PyTorch {torch.__version__} finds no GPU that it can use")
-    if request["precise"]:
-        kernels.avoid_approximations()
     versions = {"torch": str(torch.__version__), "triton": kernels.triton.__version__}
     answer(gpu=torch.cuda.get_device_name(), **versions)
-    for function in request["functions"]:
-        answer(results=compare(function, FileLock(request["lock"])))
-        torch.cuda.synchronize()  # a broken context ends this process, and another takes over
+    with precise.avoiding_approximations() if request["precise"] else contextlib.nullcontext():
+        for function in request["functions"]:
+            answer(results=compare(function, FileLock(request["lock"])))
+            torch.cuda.synchronize()  # a broken context ends this process, and another takes over
 
 
 if __name__ == "__main__":

@@ -1,0 +1,63 @@
+"""Saved plans and the hook, where the GPU and the kernel's driver are real."""
+
+import json
+import os
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+from support.machine import CUDAUP, script, write
+
+from cudaup.saved.evidence import gpu_identity
+
+PROGRAMS = Path(__file__).parents[1] / "programs"
+
+
+def test_the_kernel_tells_of_the_gpus_and_the_driver(call):
+    query = ("nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader")
+    drivers = call(*query).stdout.split()
+    devices, boot, version, *_ = gpu_identity("")
+    assert len(devices) == len(drivers) and boot
+    assert drivers[0] in version.decode()
+    assert gpu_identity("") == gpu_identity("")
+
+
+def test_a_saved_plan_is_the_fresh_one_and_follows_the_visible_gpus(call):
+    def run(**variables):
+        """Whether it planned, and the job's variables."""
+        done = call(
+            sys.executable, "-X", "importtime", *CUDAUP[1:], "run", "--", "env", **variables
+        )
+        return "cudaup.plan.planner" in done.stderr, sorted(done.stdout.splitlines())
+
+    run()  # a plan that makes overlays is not saved
+    _, fresh = run()
+    assert run() == (False, fresh)
+    assert run(SLURM_JOB_ID="7") == (False, sorted([*fresh, "SLURM_JOB_ID=7"]))
+    assert run(CUDA_VISIBLE_DEVICES="")[0]
+    assert run() == (False, fresh)
+
+
+def test_a_hooked_python_with_a_bare_environment_runs_on_the_gpu(call, tmp_path):
+    """A service's unit holds an old export, of a ptxas that does not know this GPU."""
+    venv.create(tmp_path / "env", symlinks=True)
+    [site] = tmp_path.glob("env/lib/*/site-packages")
+    write(site / "frameworks.pth", sysconfig.get_path("purelib"))
+    python = tmp_path / "env/bin/python"
+    real = call(*CUDAUP, "which", "ptxas").stdout.strip()
+    body = f"""case "$*" in
+--help) {real} --help | sed -E "s/'sm_(8|9|1[0-9])[0-9][af]?'//g";;
+*sm_*) echo "this GPU is not defined" >&2; exit 255;;
+*) exec {real} "$@";;
+esac"""
+    old = script(tmp_path / "old/bin/ptxas", body)
+    unit = [f"HOME={tmp_path}", f"TRITON_PTXAS_PATH={old}", f"TRITON_PTXAS_BLACKWELL_PATH={old}"]
+    unit += ["PATH=/usr/bin:/bin", f"LD_LIBRARY_PATH={os.environ.get('LD_LIBRARY_PATH', '')}"]
+    job = ("env", "-i", "-C", "/", *unit, python, PROGRAMS / "gpu_job.py")
+    failed = call(*job, status=1)
+    assert "this GPU is not defined" in failed.stdout + failed.stderr
+    call(*CUDAUP, "hook", "install", "--python", python)
+    assert json.loads(call(*job).stdout)["inductor"]
+    status = json.loads(call(*CUDAUP, "hook", "status", "--python", python, "--json").stdout)
+    assert status["state"] == "active"
