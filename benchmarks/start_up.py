@@ -7,7 +7,7 @@ Run it where the `test` extra is installed. It uses the tests' real toolchains: 
 --arch, so on a machine with a GPU they plan for that.
 
 --offline is for a machine that can download nothing. The toolkits are then 16 copies of the one
-whose nvcc is on PATH, and Triton and CMake are those of PATH. A warm run only checks that files
+in CUDA_HOME, and Triton and CMake are those of PATH. A warm run only checks that files
 are unchanged, so it does not matter which release they are.
 """
 
@@ -61,10 +61,10 @@ def downloaded_toolchains():
 def own_toolchains(folder):
     roots = [folder / f"cuda-{number}" for number in range(len(RELEASES.split()))]
     if not folder.exists():
-        toolkit = Path(shutil.which("nvcc")).resolve().parents[1]
+        toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")).resolve()
         for part in ("bin", "nvvm", "include"):
             shutil.copytree(toolkit / part, roots[0] / part, ignore_dangling_symlinks=True)
-        for library in toolkit.glob("lib*/libcuda[rd]*"):
+        for library in toolkit.glob("lib64/libcuda[rd]*"):
             link(roots[0] / "lib64" / library.name, library)
         for root in roots[1:]:
             subprocess.run(["cp", "-al", roots[0], root], check=True)
