@@ -11,6 +11,7 @@ from support.machine import CUDAUP, script, write
 
 from cudaup.saved.evidence import gpu_identity
 
+EXAMPLES = Path(__file__).parents[2] / "examples"
 PROGRAMS = Path(__file__).parents[1] / "programs"
 
 
@@ -43,7 +44,7 @@ def test_a_hooked_python_with_a_bare_environment_runs_on_the_gpu(call, tmp_path)
     """A service's unit holds an old export, of a ptxas that does not know this GPU."""
     venv.create(tmp_path / "env", symlinks=True)
     [site] = tmp_path.glob("env/lib/*/site-packages")
-    write(site / "frameworks.pth", sysconfig.get_path("purelib"))
+    write(site / "frameworks.pth", f"{sysconfig.get_path('purelib')}\n{EXAMPLES}\n")
     python = tmp_path / "env/bin/python"
     real = call(*CUDAUP, "which", "ptxas").stdout.strip()
     body = f"""case "$*" in

@@ -322,7 +322,9 @@ def _lowering_of(op: Any, name: str, lowering: Any) -> Function:
         node = lowering.V.graph.current_node
         fakes = torch.fx.node.map_arg((node.args, node.kwargs), lambda arg: arg.meta.get("val"))
         # Other lowerings call these too, and for two plain tensors Inductor's own is right.
-        is_plain = not kwargs and len(args) == 2 and isinstance(args[1], lowering.IRNode)
+        is_plain = name in ("add", "sub", "mul", "div") and all(
+            isinstance(operand, lowering.IRNode) for operand in (*args, *kwargs.values())
+        )
         is_own = node.target in (op, lowering.inplaceable_foreach_ops.get(op))
         if not (is_own and _fits(*fakes)) or (is_plain and not is_foreach):
             return original(*args, **kwargs)
@@ -346,7 +348,7 @@ def adjust_codegen(codegen: Any) -> None:
         return ops.truediv(constant(1), x)
 
     def sigmoid(x: Any) -> Any:
-        return reciprocal(constant(1) + ops.exp(ops.neg(x)))
+        return reciprocal(ops.add(constant(1), ops.exp(ops.neg(x))))
 
     def hypot(x: Any, y: Any) -> Any:
         x, y = ops.abs(x), ops.abs(y)
@@ -354,8 +356,8 @@ def adjust_codegen(codegen: Any) -> None:
         # Scaling by a power of two keeps the squares in range, and changes no rounding.
         scale = ops.where(ops.lt(large, constant(2.0**-30)), constant(2.0**100), constant(1))
         scale = ops.where(ops.gt(large, constant(2.0**40)), constant(2.0**-70), scale)
-        large, small = large * scale, small * scale
-        length = ops.truediv(ops.sqrt(ops.fma(large, large, small * small)), scale)
+        large, small = ops.mul(large, scale), ops.mul(small, scale)
+        length = ops.truediv(ops.sqrt(ops.fma(large, large, ops.mul(small, small))), scale)
         return ops.where(ops.logical_or(ops.isinf(x), ops.isinf(y)), constant(math.inf), length)
 
     def when_wanted(formula: Function, original: Function) -> Function:
