@@ -21,7 +21,9 @@ def test_version_and_help(machine):
     installed = [Path(sys.executable).with_name("cudaup")]
     assert machine.spawn("--version", program=installed).stdout == f"cudaup {cudaup.__version__}\n"
     overview = machine.spawn("--help").stdout
-    assert all(f"\n  {name} " in overview for name in COMMANDS)
+    assert all(overview.count(f"\n  {name} ") == 1 for name in COMMANDS)
+    assert "\nfind out what is wrong:\n  doctor " in overview
+    assert [line for line in overview.splitlines() if len(line) > 80] == []
 
 
 @pytest.mark.parametrize("name", COMMANDS)

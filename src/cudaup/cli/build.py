@@ -19,9 +19,10 @@ from cudaup.system.stopping import orderly_stop
 from cudaup.system.user_files import own_descriptor
 
 DESCRIPTION = (
-    "Build CUDA sources with the nvcc on PATH, through a cache, and print the result's path. "
-    "What follows `--` goes to nvcc. The exit status is 1 if the build fails, and 3 if nvcc or "
-    "its host compiler is missing."
+    "Build CUDA sources with the nvcc on PATH, or with that of --toolkit, and print the "
+    "result's path. A cached result is used again while its sources, headers, flags and "
+    "compilers are unchanged. The flags after `--` go to nvcc.\n\n"
+    "The exit status is 1 if the build fails, and 3 if nvcc or its host compiler is missing."
 )
 EXAMPLES = """\
   cudaup build saxpy.cu --kind cubin --arch sm_90 -o saxpy.cubin
@@ -38,7 +39,7 @@ def configure(parser: ArgumentParser) -> None:
     flags.add_arch(add, "the visible GPUs, else nvcc's own", ", or all, all-major or native")
     flags.add_toolkit(add, "use this toolkit's nvcc")
     add("--install", action="store_true", help="download the --toolkit if it is not here")
-    flags.add_with(add, "with --install: also these parts, such as cublas,nvrtc")
+    flags.add_with(add)
     add("--no-cache", action="store_true", help="run nvcc even if the result is in the cache")
     flags.add_json(add, "the build")
     add("-v", "--verbose", action="store_true", help="show each probe, and the commands run")

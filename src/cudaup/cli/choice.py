@@ -15,10 +15,16 @@ from cudaup.plan.result import Plan
 from cudaup.planning import planner_for
 from cudaup.system.machine import Machine
 
+_ABOUT_CHOOSING = """\
+  A consumer is a program or framework that needs CUDA's tools. The plan gives
+  each a toolkit. CUDAUP_ARCH, CUDAUP_DRIVER, CUDAUP_TOOLKIT, CUDAUP_FOR,
+  CUDAUP_EXACT, CUDAUP_LIBS and CUDAUP_STRICT stand in for these flags. A flag
+  outranks its variable, which outranks the project's pin."""
+
 
 def add_choice(parser: ArgumentParser, several: bool = False, parts: bool = False) -> None:
     """With `several`, --toolkit is repeatable and fills `toolkits`. `parts` adds --with."""
-    add = parser.add_argument_group("choosing").add_argument
+    add = parser.add_argument_group("choosing toolkits", _ABOUT_CHOOSING).add_argument
     flags.add_arch(add)
     flags.add_driver(add)
     if several:
@@ -26,14 +32,14 @@ def add_choice(parser: ArgumentParser, several: bool = False, parts: bool = Fals
     else:
         flags.add_toolkit(add)
     names = ", ".join(consumer_names())
-    flags.add_for(add, f"plan for these alone, and require them: {names}")
-    flags.add_python(add, "the command's, or PATH's")
-    add("--exact", action="store_true", default=None, help="make compiled math match eager math")
-    add("--libs", action="store_true", default=None, help="make CUDA's libraries loadable")
-    add("--install", action="store_true", help="download what the plan lacks")
+    flags.add_for(
+        add, f"plan only for these consumers, and refuse if one cannot be served: {names}"
+    )
+    flags.add_python(add, "the one that the command runs, else the one on PATH")
+    flags.add_switches(add)
+    add("--install", action="store_true", help="download the releases and parts that are missing")
     if parts:
-        flags.add_with(add, "with --install: also these parts, such as cublas,nvrtc")
-    add("--strict", action="store_true", default=None, help="refuse instead of warning")
+        flags.add_with(add)
     parser.set_defaults(toolkit=None, parts=None)
 
 

@@ -10,7 +10,16 @@ from cudaup.model.parts import parse_parts
 
 # The `add_argument` of a parser, or of one of its groups.
 Add = Callable[..., object]
-_SPECS = "13, 13.0.2, cu128, '>=12.8,<13', latest or a path"
+VERSIONS = (
+    "a version (13, 13.0, cu128), a release (13.0.2), a compiler build (13.0.88), "
+    "a range ('>=12.8,<13')"
+)
+_SPECS = f"{VERSIONS}, latest, or a path with a slash in it"
+_SWITCHES = {
+    "--exact": "make Triton's and torch.compile's math match eager PyTorch",
+    "--libs": "make missing CUDA libraries loadable; this changes LD_LIBRARY_PATH",
+    "--strict": "treat warnings as errors",
+}
 
 
 class _OneToolkit(Action):
@@ -33,12 +42,14 @@ def add_toolkits(add: Add, default: str) -> None:
 
 
 def add_arch(add: Add, default: str = "the visible GPUs", also: str = "") -> None:
-    about = f"target, such as sm_103, 9.0a or H100{also}; repeatable (default: {default})"
+    about = (
+        f"the GPU to target, such as sm_103, 9.0a or H100{also}; repeatable (default: {default})"
+    )
     add("--arch", action="append", metavar="A", help=about)
 
 
 def add_driver(add: Add, default: str = "this machine's") -> None:
-    about = f"the driver's CUDA level, or its version such as 580.65.06 (default: {default})"
+    about = f"the driver to target: a CUDA level such as 12.8, or 580.65.06 (default: {default})"
     add("--driver", metavar="X.Y", help=about)
 
 
@@ -46,11 +57,20 @@ def add_for(add: Add, about: str) -> None:
     add("--for", action="append", dest="consumers", metavar="CONSUMER[,...]", help=about)
 
 
-def add_python(add: Add, default: str = "PATH's") -> None:
-    add("--python", metavar="PATH", help=f"the Python to inspect (default: {default})")
+def add_python(add: Add, default: str = "the one on PATH") -> None:
+    about = f"the interpreter or virtual environment to inspect (default: {default})"
+    add("--python", metavar="PATH", help=about)
 
 
-def add_with(add: Add, about: str) -> None:
+def add_switches(add: Add) -> None:
+    """A switch that is not given is None, which leaves it to its variable or the pin."""
+    for flag, about in _SWITCHES.items():
+        add(flag, action="store_true", default=None, help=about)
+
+
+def add_with(
+    add: Add, about: str = "with --install: also get these parts, such as cublas,nvrtc"
+) -> None:
     add("--with", action="append", dest="parts", metavar="PART[,...]", help=about)
 
 

@@ -19,33 +19,60 @@ from cudaup.errors import BadInputError
 from cudaup.model.text import nearest
 from cudaup.system.machine import Machine
 
-# Each command's package and summary. Only the one that is asked for gets imported.
-_COMMANDS = {
-    "run": ("plans", "run a command under the right toolchain"),
-    "env": ("plans", "print the environment that `run` would use"),
-    "hook": ("plans", "make the plan hold for every start of one Python"),
-    "which": ("plans", "print the path of one component, such as ptxas"),
-    "list": ("plans", "show every toolkit on this machine"),
-    "install": ("store", "fetch a CUDA release, without root"),
-    "uninstall": ("store", "remove a release from cudaup's store"),
-    "pin": ("store", "pin this project to a CUDA version"),
-    "lock": ("store", "record the pin's exact packages in cudaup.lock"),
-    "sync": ("store", "install exactly what cudaup.lock records"),
-    "download": ("store", "fill a folder with packages, for machines with no network"),
-    "cache": ("store", "delete what cudaup can make again, with `cache clean`"),
-    "doctor": ("diagnosis", "judge the driver, kernels, libraries and compilers of a job"),
-    "fix": ("diagnosis", "install the packages that cure doctor's findings, or change nothing"),
-    "audit": ("diagnosis", "show which GPUs the prebuilt code in wheels and libraries runs on"),
-    "diff": ("diagnosis", "compare doctor reports of several machines"),
-    "explain": ("diagnosis", "name the toolchain cause in a build or server log"),
-    "check": ("ptx", "assemble PTX with many ptxas releases"),
-    "shim": ("ptx", "write a ptxas that checks with many releases"),
-    "each": ("releases", "run a command once per toolkit"),
-    "bisect": ("releases", "find the release at which a command's result changes"),
-    "parity": ("numerics", "show where compiled math differs from eager math"),
-    "build": ("", "build CUDA sources with nvcc, with no shell"),
-    "completion": ("", "print a script that makes a shell complete cudaup's commands"),
+_ABOUT = (
+    "cudaup tells you whether your GPU job will run here, makes it run, and proves it. It checks "
+    "that the driver, the prebuilt kernels, the CUDA libraries and the compilers agree."
+)
+_FIRST_STEPS = """\
+Start with `cudaup doctor`, which gives the fix for each problem that it finds.
+`cudaup COMMAND --help` describes one command.
+
+exit status:
+  0  fine
+  1  an error was found, a check or a build failed, or results differ
+  2  bad usage or input
+  3  this machine cannot meet the request"""
+# Under each job, its commands with their package and summary.
+_JOBS = {
+    "find out what is wrong": {
+        "doctor": ("diagnosis", "check a job's driver, kernels, libraries and compilers"),
+        "explain": ("diagnosis", "name the cause in the log of a failed build or job"),
+        "audit": ("diagnosis", "show which GPUs the code in a wheel or library runs on"),
+        "diff": ("diagnosis", "compare the doctor reports of several machines"),
+    },
+    "make a job run": {
+        "fix": ("diagnosis", "install the packages that cure what doctor finds"),
+        "run": ("plans", "run a command with the CUDA toolkit that suits it"),
+        "env": ("plans", "print the variables that `run` would set, for a shell or CI"),
+        "hook": ("plans", "set them at every start of one Python, such as a service's"),
+    },
+    "find and install CUDA toolkits": {
+        "list": ("plans", "show every toolkit on this machine"),
+        "which": ("plans", "print the path of one component, such as nvcc or ptxas"),
+        "install": ("store", "install a CUDA release, without root"),
+        "uninstall": ("store", "remove a release that cudaup installed"),
+        "download": ("store", "save packages in a folder, for machines with no network"),
+    },
+    "keep a project on one release": {
+        "pin": ("store", "record which CUDA the project uses"),
+        "lock": ("store", "record the pin's exact packages in cudaup.lock"),
+        "sync": ("store", "install exactly what cudaup.lock records"),
+    },
+    "develop kernels and compilers": {
+        "build": ("", "build CUDA sources with nvcc, through a cache"),
+        "check": ("ptx", "assemble PTX with many ptxas releases, and compare them"),
+        "shim": ("ptx", "write a ptxas for LLVM's lit that checks with many releases"),
+        "each": ("releases", "run a command once with each toolkit"),
+        "bisect": ("releases", "find the release at which a command's result changes"),
+        "parity": ("numerics", "show where compiled math differs from eager PyTorch"),
+    },
+    "look after cudaup": {
+        "cache": ("store", "free disk space, with `cache clean`"),
+        "completion": ("", "print a script that makes a shell complete these commands"),
+    },
 }
+# Only the command that is asked for gets imported.
+_COMMANDS = {name: entry for commands in _JOBS.values() for name, entry in commands.items()}
 # These have scratch folders and child processes to clear up on SIGTERM, as does any command under
 # --install or --verify. The others that have see to it themselves.
 _FETCHING = ("install", "lock", "sync", "download", "fix")
@@ -114,14 +141,11 @@ def whole_parser() -> ArgumentParser:
 
 
 def _explain_commands(arguments: list[str]) -> NoReturn:
-    table = "\n".join(f"  {name:<12}{summary}" for name, (_, summary) in _COMMANDS.items())
-    parser = Parser(
-        "cudaup",
-        "cudaup makes every GPU framework compile with the right CUDA toolchain.\n\n"
-        f"commands:\n{table}",
-        "Start with `cudaup doctor`, then put `cudaup run --` before your command.\n"
-        "`cudaup COMMAND --help` gives a command's options.",
-    )
+    sections = [_ABOUT]
+    for job, commands in _JOBS.items():
+        rows = (f"  {name:<12}{summary}" for name, (_, summary) in commands.items())
+        sections.append("\n".join([f"{job}:", *rows]))
+    parser = Parser("cudaup", "\n\n".join(sections), _FIRST_STEPS)
     parser.usage = "%(prog)s COMMAND [options]"
     parser.add_argument("--version", action="version", version=f"cudaup {__version__}")
     if not arguments:

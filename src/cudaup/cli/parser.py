@@ -13,9 +13,11 @@ class _Formatter(RawDescriptionHelpFormatter):
         super().__init__(prog, max_help_position=22, width=80)
 
     def _fill_text(self, text: str, width: int, indent: str) -> str:
-        import textwrap
-
-        return text if "\n" in text else textwrap.fill(text, width, break_on_hyphens=False)
+        """Wrap each paragraph, unless it has line breaks of its own."""
+        return "\n\n".join(
+            paragraph if "\n" in paragraph else "\n".join(self._split_lines(paragraph, width))
+            for paragraph in text.split("\n\n")
+        )
 
     def _split_lines(self, text: str, width: int) -> list[str]:
         import textwrap

@@ -18,10 +18,19 @@ from cudaup.plan.result import differences
 from cudaup.system.files import read_start
 from cudaup.system.machine import Machine
 
-DESCRIPTION = "Print the environment changes that `cudaup run` would make."
+DESCRIPTION = (
+    "Print the changes to the environment that `cudaup run` would make, for a shell, a CI job "
+    "or a container.\n\n"
+    "The dotenv, docker and github formats cannot unset a variable. They write a value that "
+    "has the same effect, or refuse. After an error, a shell's format prints a statement that "
+    "fails, so that `eval` fails too."
+)
 EXAMPLES = """\
   eval "$(cudaup env --arch sm_103)"
   cudaup env --format fish | source
+  cudaup env --format powershell | Out-String | Invoke-Expression
+  cudaup env --format cmd > plan.cmd && call plan.cmd
+  cudaup env --format docker > plan.env   # for docker run --env-file
   cudaup env --format github >> "$GITHUB_ENV"
   eval "$(cudaup env --undo)\""""
 
@@ -34,7 +43,9 @@ def configure(parser: ArgumentParser) -> None:
     about = f"{', '.join(FORMATS)} or json (default: that of the calling shell)"
     add("--format", choices=[*FORMATS, "json"], type=_format_name, metavar="F", help=about)
     add("--json", action="store_const", const="json", dest="format", help="print the plan as JSON")
-    parser.add_argument("--undo", action="store_true", help="take back the plan that is in effect")
+    parser.add_argument(
+        "--undo", action="store_true", help="print the changes that take back the plan in effect"
+    )
 
 
 def execute(args: Namespace, machine: Machine) -> int:

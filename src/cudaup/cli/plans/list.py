@@ -22,7 +22,11 @@ from cudaup.store.cleaning import cache_contents
 from cudaup.system.files import disk_use
 from cudaup.system.machine import Machine
 
-DESCRIPTION = "Show every CUDA toolkit on this machine, and each place that had to be skipped."
+DESCRIPTION = (
+    "Show every CUDA toolkit on this machine, newest first, with its broken parts. Then show "
+    "the disk space that cudaup uses, and each place that it had to skip. CUDAUP_PATH names "
+    "more places to search."
+)
 EXAMPLES = """\
   cudaup list
   cudaup list --python .venv --json

@@ -18,12 +18,18 @@ from cudaup.system.reads import Recording
 from cudaup.system.saving import save
 
 DESCRIPTION = (
-    "Run a command with a CUDA toolchain that suits the GPU and each installed framework. "
-    "The exit status is the command's; 3 means that cudaup refused to start it."
+    "Run a command with a CUDA toolkit that suits the GPU, the driver and each installed "
+    "framework. cudaup sets only environment variables, and leaves alone what already works.\n\n"
+    "Put cudaup inside `uv run`, `conda run`, `srun` or `docker run`, not before them: it can "
+    "plan only for the environment that it sees.\n\n"
+    "The exit status is the command's. It is 3 if cudaup refused to start it, 126 if it cannot "
+    "be started, and 127 if it is not found."
 )
 EXAMPLES = """\
   cudaup run -- python train.py
   cudaup run --arch sm_103 --install -- nvcc -arch=sm_103 -cubin kernel.cu
+  cudaup run --install -- vllm serve MODEL
+  cudaup run --install --libs -- pip install pycuda
   cudaup run --toolkit 12.9 --for triton -- pytest"""
 
 

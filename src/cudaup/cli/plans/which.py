@@ -15,8 +15,9 @@ from cudaup.planning import planner_for
 from cudaup.system.machine import Machine
 
 DESCRIPTION = (
-    "Print the path of one component under the plan: the one that the consumers in --for use, "
-    "else the main toolkit's."
+    "Print the path of one component, as `cudaup run` would choose it. With --for, it is the "
+    "copy that those consumers would use. The exit status is 3 if no toolkit that suits has "
+    "it; --install then downloads it."
 )
 EXAMPLES = """\
   cudaup which nvcc --arch sm_103

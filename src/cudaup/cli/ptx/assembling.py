@@ -17,9 +17,18 @@ from cudaup.system.machine import Machine
 def add_assembling(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("assembling").add_argument
     flags.add_toolkits(add, "every distinct ptxas")
-    add("--install", action="store_true", help="fetch the ptxas of each selected series not here")
+    add(
+        "--install",
+        action="store_true",
+        help="download the ptxas of each selected series (12.8, 12.9, ...) that is missing; "
+        "with no --toolkit, of every series from 11.8 on",
+    )
     flags.add_python(add)
-    add("--strict", action="store_true", help="count every `unsupported` as a failure")
+    add(
+        "--strict",
+        action="store_true",
+        help="fail if any release does not support a file, or has a broken ptxas",
+    )
     add(
         "--timeout",
         type=_seconds,
@@ -27,7 +36,13 @@ def add_assembling(parser: ArgumentParser) -> None:
         metavar="SECONDS",
         help="the time allowed to one ptxas (default: %(default)g)",
     )
-    add("-j", "--jobs", type=_count, metavar="N", help="ptxas to run at once (default: all cores)")
+    add(
+        "-j",
+        "--jobs",
+        type=_count,
+        metavar="N",
+        help="how many ptxas run at once (default: one for each core)",
+    )
     add("--no-cache", action="store_true", help="neither read nor write cached results")
 
 

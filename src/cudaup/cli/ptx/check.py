@@ -32,8 +32,13 @@ if TYPE_CHECKING:  # most runs need neither, and their imports are slow
     from cudaup.ptx.keeping import Keeper
 
 DESCRIPTION = (
-    "Assemble PTX with every ptxas release, and show which accept it. The exit status is 1 if a "
-    "release rejects a file, crashes or times out, or if no release supports a file."
+    "Assemble PTX with every ptxas release on this machine, and show which accept it. A "
+    "release that does not know a file's PTX level or architecture is `unsupported`, which is "
+    "no failure. The flags after `--` go to ptxas; PTX that calls external functions needs `-- "
+    "-c`.\n\n"
+    "The exit status is 1 if a release rejects a file, crashes or times out, or if no release "
+    "supports a file. With --baseline it is 1 only if a result got worse, or changed in a way "
+    "that --fail-on names."
 )
 EXAMPLES = """\
   cudaup check kernels/

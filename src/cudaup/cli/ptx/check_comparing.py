@@ -22,15 +22,19 @@ def add_comparing(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="FILE",
-        help="an earlier --json result: show only changes, and fail only on worse; repeatable",
+        help="compare with an earlier --json result: show only what changed, and fail only on "
+        "what got worse; repeatable",
     )
     add(
         "--fail-on",
         action="append",
         metavar="WHAT[,...]",
-        help="fail on such a change, between releases or against the baseline: " + ", ".join(RULES),
+        help="fail on these changes, from the baseline or else between neighbouring releases: "
+        + ", ".join(RULES),
     )
-    add("--sass-diff", metavar="KERNEL", help="show how its SASS differs between releases")
+    add(
+        "--sass-diff", metavar="KERNEL", help="show how this kernel's SASS differs between releases"
+    )
 
 
 def gate_from(

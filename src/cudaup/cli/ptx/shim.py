@@ -17,8 +17,10 @@ from cudaup.system.machine import Machine
 from cudaup.system.stopping import orderly_stop
 
 DESCRIPTION = (
-    "Write an executable that stands in for ptxas, and print its path. It accepts PTX if every "
-    "release that supports the PTX does, so that LLVM's lit checks with all of them in one pass."
+    "Write a program that stands in for ptxas, and print its path. It accepts PTX only if "
+    "every release that supports the PTX does, so LLVM's lit tests with all of them in one "
+    "pass. It selects the releases again on each call, and needs the Python that wrote it. The "
+    "flags after `--` go to every ptxas."
 )
 EXAMPLES = """\
   cudaup shim build/ptxas-all
@@ -31,7 +33,9 @@ parse = parse_assembling
 def configure(parser: ArgumentParser) -> None:
     parser.usage = "%(prog)s [options] PATH [-- PTXAS_FLAG ...]"
     parser.add_argument("path", metavar="PATH", help="the file to write")
-    parser.add_argument("--force", action="store_true", help="replace a file that is no shim")
+    parser.add_argument(
+        "--force", action="store_true", help="replace PATH even if it is not a shim"
+    )
     parser.add_argument(
         "--oldest-version",
         action="store_true",

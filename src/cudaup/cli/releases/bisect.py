@@ -15,9 +15,12 @@ from cudaup.selection.row_notes import CRASHED, TIMED_OUT
 from cudaup.system.machine import Machine
 
 DESCRIPTION = (
-    "Find the first release at which a command's result changes, from passing to failing or the "
-    "other way. The command skips a release by exiting with 125. With --install, only the "
-    "releases that the search needs are fetched. The exit status is 1 if nothing changes."
+    "Find the first release at which a command's result changes, from passing to failing or "
+    "the other way. The command is run as by `cudaup each`, with the oldest and the newest "
+    "release, and then the range is halved. It skips a release by exiting with 125. With "
+    "--install, only the releases that get tried are downloaded.\n\n"
+    "The exit status is 0 if a change is found, 1 if there is none, and 3 if fewer than two "
+    "releases give a result."
 )
 EXAMPLES = """\
   cudaup bisect -- ptxas -arch=sm_90 kernel.ptx

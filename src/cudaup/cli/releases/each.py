@@ -17,9 +17,13 @@ from cudaup.selection.row_notes import CRASHED, TIMED_OUT
 from cudaup.system.machine import Machine
 
 DESCRIPTION = (
-    "Run a command once per toolkit, oldest first, each time under that toolkit's plan and with "
-    "JIT caches of its own. Name build folders by $CUDAUP_TOOLKIT_ID. The exit status is 1 if any "
-    "run fails."
+    "Run a command once with each toolkit, oldest first, as `cudaup run --toolkit` would. "
+    "Every run gets the same stdin, and JIT caches of its own. $CUDAUP_TOOLKIT_ID holds a name "
+    "for its build folders.\n\n"
+    "A consumer that cannot use a run's toolkit keeps another, and the table says so. If --for "
+    "names that consumer, the run is refused instead.\n\n"
+    "The exit status is 1 if any run fails. Otherwise it is 3 if a run was refused, and either "
+    "--toolkit or --strict was given or nothing passed."
 )
 EXAMPLES = """\
   cudaup each -- pytest tests/

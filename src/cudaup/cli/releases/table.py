@@ -19,9 +19,14 @@ _COLOURS = {"pass": GREEN, "fail": RED, "refused": YELLOW, "skipped": DIM}
 def add_repeating(parser: ArgumentParser) -> None:
     add_choice(parser, several=True, parts=True)
     logs = parser.add_mutually_exclusive_group().add_argument
-    logs("--logs", metavar="DIR", help="keep each row's output here (default: in the cache)")
-    logs("--no-logs", action="store_true", help="keep none, and give the command these streams")
-    flags.add_json(parser.add_argument, "the results, with the command's output on stderr,")
+    logs("--logs", metavar="DIR", help="keep each run's output here (default: in the cache)")
+    logs(
+        "--no-logs",
+        action="store_true",
+        help="keep no output, and give the command cudaup's own stdout and stderr",
+    )
+    about = "print the results as JSON; the command's output goes to stderr"
+    parser.add_argument("--json", action="store_true", help=about)
     flags.add_command(parser)
 
 

@@ -30,7 +30,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("specs", nargs="*", metavar="SPEC", help=options.SPEC_HELP)
     parser.add_argument("--to", required=True, metavar="FOLDER", help="the folder to fill")
     options.add_parts(parser)
-    flags.add_platform(parser.add_argument, "for these, in place of this machine's")
+    flags.add_platform(parser.add_argument, "download for other platforms than this machine's")
     flags.add_json(parser.add_argument, "the packages")
 
 

@@ -15,8 +15,13 @@ from cudaup.store.install import install
 from cudaup.system.machine import Machine
 
 DESCRIPTION = (
-    "Install CUDA releases into cudaup's store, side by side and without root, and print their "
-    "roots. Downloads follow your settings for pip or uv, and for conda."
+    "Install the newest CUDA release that each SPEC admits, without root, and print its "
+    "folder. A release has nvcc, NVVM, the runtime and CCCL, and --with adds more. One that is "
+    "already installed gains the parts and keeps its path.\n\n"
+    "NVIDIA's wheels have no nvcc before CUDA 13. For CUDA 12 it comes from conda-forge, which "
+    "needs cudaup's `conda` extra.\n\n"
+    "Releases are kept side by side in the store, which is CUDAUP_HOME or else "
+    "~/.local/share/cudaup. Downloads follow your settings for pip or uv, and for conda."
 )
 EXAMPLES = """\
   cudaup install 13.0
@@ -30,8 +35,12 @@ def configure(parser: ArgumentParser) -> None:
     options.add_parts(parser)
     options.add_source(parser)
     flags.add_json(parser.add_argument, "the toolkits")
-    add = parser.add_argument_group("letting the consumers decide").add_argument
-    flags.add_for(add, "pick the release, unless a SPEC does, and the parts that these need")
+    add = parser.add_argument_group("installing what a framework needs").add_argument
+    flags.add_for(
+        add,
+        "install the parts that these consumers lack, such as torch or vllm; "
+        "with no SPEC, pick the release too",
+    )
     flags.add_arch(add)
     flags.add_driver(add)
     flags.add_python(add)

@@ -12,7 +12,7 @@ from cudaup.system.machine import Machine
 
 DESCRIPTION = (
     "Record the exact packages of the project's pin, for each platform, in cudaup.lock. "
-    "Nothing is installed, and a lock that is up to date stays as it is."
+    "Nothing is installed. The locked release stays for as long as the pin admits it."
 )
 EXAMPLES = """\
   cudaup lock

@@ -10,13 +10,15 @@ from cudaup.model.parts import PARTS, parse_parts
 from cudaup.model.pin import Pin
 from cudaup.system.machine import Machine
 
-SPEC_HELP = "13, 13.0, 13.0.2, 13.0.88 or '>=12.8,<13'"
+SPEC_HELP = f"{flags.VERSIONS} or latest"
 
 
 def add_parts(parser: ArgumentParser) -> None:
     flags.add_with(parser.add_argument, f"also these parts: {', '.join(list(PARTS)[1:])}")
     parser.add_argument(
-        "--minimal", action="store_true", help="ptxas and libdevice, without the other compilers"
+        "--minimal",
+        action="store_true",
+        help="only ptxas and libdevice, which is all that Triton and lit need",
     )
 
 

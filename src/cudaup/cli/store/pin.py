@@ -22,9 +22,11 @@ from cudaup.store.pinning import pin_target, write_pin
 from cudaup.system.machine import Machine
 
 DESCRIPTION = (
-    "Pin this project to a CUDA version, in [tool.cudaup] of its pyproject.toml, or else in "
-    "cudaup.toml. Settings that are not given stay, and --with adds to the parts. "
-    "With no argument, show the pin."
+    "Record which CUDA this project uses, in [tool.cudaup] of its pyproject.toml, or else in "
+    "cudaup.toml. Commands that are run in the project then follow the pin, unless "
+    "CUDAUP_NO_PIN=1 is set.\n\n"
+    "Settings that are not given stay, and --with adds to the parts. With no argument, show "
+    "the pin."
 )
 EXAMPLES = """\
   cudaup pin 13.0
@@ -33,15 +35,13 @@ EXAMPLES = """\
 
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("spec", nargs="?", metavar="SPEC", help=options.SPEC_HELP)
+    add("spec", nargs="?", metavar="SPEC", help=flags.VERSIONS)
     options.add_parts(parser)
-    flags.add_for(add, "plan for these alone; the parts that they need are pinned too")
+    flags.add_for(add, "plan only for these consumers, and pin the parts that they need")
     flags.add_arch(add, "left to each machine")
     flags.add_driver(add, "left to each machine")
-    add("--exact", action="store_true", help="make compiled math match eager math")
-    add("--libs", action="store_true", help="make CUDA's libraries loadable")
-    add("--strict", action="store_true", help="refuse instead of warning")
-    flags.add_platform(add, "lock for these alone")
+    flags.add_switches(add)
+    flags.add_platform(add, "lock only for these platforms")
     flags.add_json(parser.add_argument, "the pin")
 
 

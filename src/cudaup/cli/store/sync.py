@@ -11,8 +11,9 @@ from cudaup.store.locking import current_lock, frozen_lock
 from cudaup.system.machine import Machine
 
 DESCRIPTION = (
-    "Install exactly the packages in the project's cudaup.lock, and print the toolkit's root. "
-    "The lock is made first if it is missing or the pin has changed."
+    "Install exactly the packages in the project's cudaup.lock, and print the toolkit's "
+    "folder. The lock is made first if it is missing or stale. It is stale if the pin's "
+    "toolkit, parts or platforms have changed, or if it lacks this platform."
 )
 EXAMPLES = """\
   cudaup sync

@@ -4,7 +4,6 @@ from argparse import ArgumentParser, Namespace
 
 from cudaup.cli import flags
 from cudaup.cli.reports import print_report
-from cudaup.cli.store import options
 from cudaup.cli.terminal import reporter, tell
 from cudaup.errors import BadInputError
 from cudaup.model.spec import parse_spec
@@ -14,8 +13,8 @@ from cudaup.store.removal import uninstall
 from cudaup.system.machine import Machine
 
 DESCRIPTION = (
-    "Remove every toolkit of cudaup's store that a SPEC admits, with its overlays. "
-    "Toolkits that cudaup did not install are never touched."
+    "Remove every toolkit in cudaup's store that a SPEC admits. Toolkits that cudaup did not "
+    "install are never touched."
 )
 EXAMPLES = """\
   cudaup uninstall 12.4
@@ -23,9 +22,11 @@ EXAMPLES = """\
 
 
 def configure(parser: ArgumentParser) -> None:
-    about = f"{options.SPEC_HELP}, or a stored toolkit's root"
+    about = f"{flags.VERSIONS} or a stored toolkit's root"
     parser.add_argument("specs", nargs="*", metavar="SPEC", help=about)
-    parser.add_argument("--all", action="store_true", help="every toolkit of this platform")
+    parser.add_argument(
+        "--all", action="store_true", help="remove every stored toolkit of this platform"
+    )
     flags.add_json(parser.add_argument, "what was removed")
 
 
