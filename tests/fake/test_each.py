@@ -66,6 +66,30 @@ def test_a_row_says_when_it_did_not_use_its_toolkit(machine):
     assert machine.cli(*required, "--toolkit", ">=12", *SH, ":").returncode == 3
 
 
+@pytest.mark.parametrize("command", ["each", "bisect"])
+def test_consumers_that_for_leaves_out_get_no_remark(machine, command):
+    lone_ptxas(machine, *BUILDS[1:])
+    machine.triton("3.4.0")
+    machine.torch("12.8")
+    assert "triton uses 12.8.93" in machine.cli(command, *SH, ":").stdout
+    text = machine.cli(command, "--for", "lit", *SH, ":").stdout
+    assert "13.0.88" in text
+    assert " uses " not in text and "caution" not in text
+
+
+def test_a_row_says_when_its_toolkit_does_not_suit_the_target(machine):
+    for build in BUILDS[1:]:
+        machine.toolkit(build)
+    command = ("--driver", "12.8", *SH, "case $CUDAUP_TOOLKIT_ID in 13*) exit 1;; esac")
+    reason = "ptxas 13.0.88 makes code that a CUDA 12.8 driver cannot load"
+    rows = report(machine.cli("each", "--json", *command))["results"]
+    assert [row["unfit"] for row in rows] == [None, reason]
+    assert f"\n  ! this toolkit is unfit: {reason}\n" in machine.cli("each", *command).stdout
+    caveats = machine.cli("bisect", "--json", *command).json["caveats"]
+    assert caveats == [f"13.0.88 may fail only because {reason}"]
+    assert "unfit" not in machine.cli("each", "--driver", "12.8", "--", "ptxas", "-V").stdout
+
+
 def test_commands_that_cannot_start_and_stdin_from_a_file(machine):
     assert "no toolkit is on this" in machine.cli("each", *SH, ":").stderr
     lone_ptxas(machine, *BUILDS[1:])

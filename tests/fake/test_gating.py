@@ -6,7 +6,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from support.machine import write
+from support.machine import CUDAUP, write
 from support.ptx import BUILDS, lone_ptxas, ptx, report
 
 from cudaup.ptx.sass import listing_of
@@ -277,3 +277,15 @@ def test_a_listing_has_no_addresses_padding_or_other_kernels_labels():
         "  /*0010*/  NOP;\n.L_x_8:\n"
     )
     assert listing_of(["k"], text) == ["k:", ".L0:", "    @P0 BRA `(.L0) ;"]
+
+
+def test_a_small_baseline_needs_little_memory(three):
+    record(three)
+    limited = ["/bin/sh", "-c", 'ulimit -v 900000; exec "$@"', "sh", *CUDAUP]
+    result = three.spawn("check", "suite", "--baseline", "known.json", program=limited)
+    assert result.returncode == 0, result.stderr
+
+
+def test_native_is_not_dropped_in_silence(three):
+    [warning] = three.cli("check", "suite", "--arch", "native").warnings
+    assert "its own .target" in warning

@@ -8,6 +8,8 @@ import pytest
 from support.index import contents, manifest, shelf, stored
 from support.machine import findings, script, uses, write
 
+from cudaup.system.files import disk_use
+
 
 def installed(machine, *arguments):
     return machine.cli("install", *arguments, "--json").json["toolkits"][0]
@@ -349,3 +351,14 @@ def test_a_stored_cuda_12_with_no_nvcc_leads_to_the_extra(offline):
 def test_the_python_api_names_the_licence(offline, capsys):
     offline.plan(arch="90", toolkit="13.0", install=True)
     assert "under NVIDIA's licence" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("arguments", [("13",), ("13.0", "--with", "cublas")])
+def test_an_install_walks_the_files_of_one_stored_toolkit_once(offline, monkeypatch, arguments):
+    offline.cli("install", "13.0.1", "13.0.2", "13.4")
+    walked = []
+    monkeypatch.setattr(
+        "cudaup.store.installed.disk_use", lambda path: walked.append(path) or disk_use(path)
+    )
+    installed(offline, *arguments)
+    assert len(walked) == 1

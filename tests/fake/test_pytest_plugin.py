@@ -261,3 +261,14 @@ def test_a_marker_alone_is_judged_by_each_named_toolkit(machine, run):
                 assert "12.8.93" in shutil.which("nvcc")
     """
     run(tests, "--cuda-toolkit=>=12", "--cuda-require").assert_outcomes(passed=3, skipped=2)
+
+
+def test_an_activation_that_is_too_late_is_worded_for_pytest(pytester, machine):
+    machine.toolkit("13.0.88")
+    write(machine.triton("3.9.0").parents[2] / "__init__.py", "__version__ = '3.9.0'\n")
+    machine.set(CUDAUP_ARCH="90", CUDAUP_TOOLKIT="13")
+    pytester.makepyfile("def test_nothing(): pass")
+    arguments = ("-m", "pytest", "-p", "triton", "--cuda-activate")
+    said = machine.spawn(*arguments, program=[sys.executable], cwd=pytester.path).stdout
+    assert "--cuda-activate comes too late for triton: it is already imported" in said
+    assert "activate()" not in said

@@ -1,1 +1,1 @@
-"""The command line: one module per command."""
+"""The command line: parsing and rendering, with a module for each command."""

@@ -74,10 +74,14 @@ def add_with(
     add("--with", action="append", dest="parts", metavar="PART[,...]", help=about)
 
 
+def parts_from(args: Namespace) -> frozenset[str]:
+    return parse_parts(split_words(args.parts))
+
+
 def parts_to_install(args: Namespace, may_install: bool) -> frozenset[str]:
     if args.parts and not may_install:
         raise BadInputError("--with names parts to install, so it needs --install")
-    return parse_parts(split_words(args.parts or ()))
+    return parts_from(args)
 
 
 def add_platform(add: Add, about: str) -> None:

@@ -34,7 +34,7 @@ def toolkit_json(toolkit: Toolkit) -> dict[str, Any]:
         "coherent": toolkit.coherent,
         "ptx_isa": as_text(toolkit.ptx_isa),
         "archs": toolkit.archs,
-        "components": {name: component_json(each) for name, each in toolkit.components.items()},
+        "components": {name: component_json(part) for name, part in toolkit.components.items()},
         "problems": [*toolkit.problems, *filter(None, [toolkit.mix])],
     }
 

@@ -27,8 +27,7 @@ def say_error(error: CudaupError, reader: Reader) -> None:
 
 def as_printed(messages: Sequence[Message], kind: str, reader: Reader) -> str:
     """On a terminal, prose is wrapped between words."""
-    text = printable("\n".join(map(reader.message, messages)))
-    text = f"cudaup: {kind}{': ' if kind else ''}{text}"
+    text = _labelled("\n".join(map(reader.message, messages)), kind)
     if width := terminal_width(sys.stderr):
         from cudaup.cli.wrapping import wrapped
 
@@ -39,7 +38,11 @@ def as_printed(messages: Sequence[Message], kind: str, reader: Reader) -> str:
 
 def say_verbatim(message: str, kind: str = "") -> None:
     """Traces, commands and other tools' output, whose lines must stay as they are."""
-    write_line(f"cudaup: {kind}{': ' if kind else ''}{printable(message)}")
+    write_line(_labelled(message, kind))
+
+
+def _labelled(text: str, kind: str) -> str:
+    return ": ".join(["cudaup", *filter(None, [kind]), printable(text)])
 
 
 def reporter(args: "Namespace") -> Reporter | None:

@@ -43,7 +43,7 @@ def find_change(
         high = next((at for at in range(low + 1, high) if at_hand(at) and differs(at)), None)
         if high is None:
             return None
-        low = max(status for status in statuses if status < high and statuses[status] is not None)
+        low = max(at for at, found in statuses.items() if at < high and found is not None)
     while (middle := first_judged(_from_the_middle(low, high))) is not None:
         low, high = (low, middle) if differs(middle) else (middle, high)
     return Change(low, high)

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from cudaup.each.repeater import Line, Repeater
+from cudaup.each.line import Line
+from cudaup.each.repeater import Repeater
 
 
 def caveats_of_all(repeater: Repeater, lines: Sequence[Line]) -> list[str]:
@@ -26,7 +27,8 @@ def caveats_of_search(compared: Sequence[Line], changed: bool, only_ptxas: bool)
             [other] = [line for line in compared if line.has_nvcc]
             fact = f"{other.version} has an nvcc here and {versions} has none"
         said.insert(0, _about_no_nvcc(fact))
-    return said
+    unfit = [line for line in compared if line.unfit and line.status == "fail"]
+    return said + [f"{line.version} may fail only because {line.unfit}" for line in unfit]
 
 
 def _about_no_nvcc(fact: str) -> str:

@@ -5,12 +5,12 @@ import os
 import tempfile
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
 
 from cudaup.advice.reader import Audience
 from cudaup.consumers import CONSUMERS
+from cudaup.each.line import Line
 from cudaup.each.replay import Replay
-from cudaup.each.rows import Job, Trial, plan_for, run_trial, toolkit_id
+from cudaup.each.rows import Job, Trial, plan_for, run_trial
 from cudaup.errors import InstallError, RefusedError, headline
 from cudaup.inventory.conda_support import can_use_conda
 from cudaup.inventory.stored import is_in_own_store, is_minimal
@@ -20,7 +20,7 @@ from cudaup.model.releases import can_get_nvcc
 from cudaup.model.request import Request
 from cudaup.model.spec import Spec, parse_spec
 from cudaup.model.toolkit import Toolkit
-from cudaup.model.version import Version, as_text
+from cudaup.model.version import Version
 from cudaup.plan.result import Plan
 from cudaup.selection.fetching import fetch_missing
 from cudaup.selection.row_notes import SKIPPED
@@ -28,49 +28,6 @@ from cudaup.selection.selector import Selector
 from cudaup.system.folders import work_folders
 from cudaup.system.machine import Machine
 from cudaup.system.stopping import orderly_stop
-
-
-class Line(NamedTuple):
-    """A row of the closing table. A release that could not be fetched has no trial."""
-
-    version: Version | None
-    status: str
-    trial: Trial | None = None
-    problem: str | None = None
-
-    @property
-    def has_nvcc(self) -> bool:
-        return bool(self.trial and self.trial.toolkit.working("nvcc"))
-
-    @property
-    def first_error(self) -> str | None:
-        return self.trial.first_error if self.trial and self.status == "fail" else None
-
-    @property
-    def elsewhere(self) -> tuple[str, ...]:
-        return (
-            tuple(f"{name} uses {used}" for name, used in self.trial.elsewhere)
-            if self.trial
-            else ()
-        )
-
-    def to_json(self) -> dict[str, object]:
-        trial = self.trial
-        return {
-            "version": as_text(self.version),
-            "release": trial and as_text(trial.toolkit.release),
-            "root": trial and trial.toolkit.root,
-            "id": trial and toolkit_id(trial.toolkit),
-            "status": self.status,
-            "exit_status": trial and trial.exit_status,
-            "seconds": round(trial.seconds, 3) if trial else 0,
-            "problem": self.problem,
-            "elsewhere": self.elsewhere,
-            "has_nvcc": trial and self.has_nvcc,
-            "log": trial and trial.log,
-            "first_error": self.first_error,
-            "unsupported": sorted(trial.unsupported_files) if trial else [],
-        }
 
 
 class Repeater:
@@ -141,7 +98,11 @@ class Repeater:
             yield
 
     def _with_parts(self, toolkit: Toolkit) -> Toolkit:
-        """A toolkit that is not cudaup's is never added to. Its build is stored, with the parts."""
+        """Return the stored toolkit of this build, once it has the parts of --with.
+
+        A toolkit that is not cudaup's is never added to. Unlike `run`, a row borrows no library
+        from the Python's wheels, as every patch release of a series would get the same one.
+        """
         if not self._parts:
             return toolkit
         from cudaup.store.install import held_for, install
@@ -161,7 +122,7 @@ class Repeater:
             audience.report(f"[{heading}] {toolkit}")
         try:
             toolkit = self._with_parts(toolkit)
-            plan = plan_for(self.machine, self.choice, toolkit, self.command, audience)
+            row = plan_for(self.machine, self.choice, toolkit, self.command, audience)
         except (RefusedError, InstallError) as error:
             audience.warn(refusal := audience.reader.error(error))
             # The row has the root already.
@@ -169,11 +130,13 @@ class Repeater:
             problem = headline(refusal).replace(by_path, by_version)
             return Line(toolkit.version, "refused", Trial(toolkit, None), problem)
         if not self._runs_check:
-            self._announce(plan)
+            self._announce(row.plan)
         with self._input.from_the_start():
-            trial = run_trial(self.machine, toolkit, plan, self._job, self._notes_folder, audience)
+            trial = run_trial(self.machine, row, self._job, self._notes_folder, audience)
         if self._runs_check:
             trial = trial._replace(elsewhere=())
+        if self.runs_ptxas:  # which takes its target from its own arguments
+            trial = trial._replace(unfit=None)
         if trial.problem:
             audience.fail(trial.problem)
         if trial.check_status == SKIPPED:

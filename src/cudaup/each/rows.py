@@ -21,6 +21,7 @@ from cudaup.model.fix import Fix
 from cudaup.model.spec import Spec
 from cudaup.model.toolkit import Toolkit
 from cudaup.plan.applied import undo_plan
+from cudaup.plan.planner import Planner
 from cudaup.plan.result import Plan
 from cudaup.planning import planner_for
 from cudaup.selection.row_notes import FOLDER_VARIABLE, RowNote, notes_of
@@ -44,6 +45,8 @@ class Trial(NamedTuple):
     problem: str | None = None
     # The consumers that the plan could not move to this toolkit, with what they used.
     elsewhere: tuple[tuple[str, str], ...] = ()
+    # Why the toolkit does not suit the target or the driver.
+    unfit: str | None = None
     log: str | None = None
     first_error: str | None = None
     # What each `cudaup check` that the command ran has said.
@@ -72,6 +75,15 @@ class Job(NamedTuple):
     logs: Logs | None
 
 
+class RowPlan(NamedTuple):
+    """The plan for one toolkit, with what its Trial will say of that plan."""
+
+    toolkit: Toolkit
+    plan: Plan
+    elsewhere: tuple[tuple[str, str], ...]
+    unfit: str | None
+
+
 def toolkit_id(toolkit: Toolkit) -> str:
     """A folder name. Build folders record the compiler's path, so the root counts too."""
     builds = sorted({part.version for part in toolkit.parts(_CODE_MAKERS).values() if part.version})
@@ -85,7 +97,7 @@ def plan_for(
     toolkit: Toolkit,
     command: Sequence[str],
     audience: Audience,
-) -> Plan:
+) -> RowPlan:
     """The row's variables go beneath the plan, where a nested plan does not undo them."""
     base, _ = undo_plan(machine.environ)
     name = toolkit_id(toolkit)
@@ -94,7 +106,24 @@ def plan_for(
     environ = {**base, **caches, "CUDAUP_TOOLKIT": toolkit.root, ROW_VARIABLE: name}
     named = choice._replace(toolkit=Spec(toolkit.root))
     planner = planner_for(machine._replace(environ=environ), named, command, report=audience.report)
-    return plan_from(planner, audience.reader)
+    plan = plan_from(planner, audience.reader)
+    unfit = plan.toolkit and planner.candidates.ranking.unfitness(plan.toolkit)
+    return RowPlan(toolkit, plan, _elsewhere(planner, plan, toolkit), str(unfit) if unfit else None)
+
+
+def _elsewhere(planner: Planner, plan: Plan, toolkit: Toolkit) -> tuple[tuple[str, str], ...]:
+    """The consumers that use another toolkit. Those that --for leaves out are meant to."""
+    participants = [decision.participant for decision in planner.decisions]
+    if planner.choice.consumers:
+        participants = [participant for participant in participants if not participant.bystander]
+    wanted = {participant.role.consumer for participant in participants}
+    strays = dict.fromkeys(
+        (assignment.consumer, str(assignment.toolkit.version or assignment.toolkit.root))
+        for assignment in plan.consumers
+        if assignment.consumer in wanted and not assignment.problem
+        if assignment.toolkit and assignment.toolkit.root != toolkit.root
+    )
+    return tuple(strays)
 
 
 def _writable_home(machine: Machine, name: str) -> str:
@@ -111,13 +140,9 @@ def _writable_home(machine: Machine, name: str) -> str:
 
 
 def run_trial(
-    machine: Machine, toolkit: Toolkit, plan: Plan, job: Job, notes_folder: str, audience: Audience
+    machine: Machine, row: RowPlan, job: Job, notes_folder: str, audience: Audience
 ) -> Trial:
-    elsewhere = dict.fromkeys(
-        (assignment.consumer, str(assignment.toolkit.version or assignment.toolkit.root))
-        for assignment in plan.consumers
-        if assignment.toolkit and assignment.toolkit.root != toolkit.root and not assignment.problem
-    )
+    toolkit, plan, elsewhere, unfit = row
     name = toolkit_id(toolkit)
     planned = machine._replace(environ={**plan.environ(), FOLDER_VARIABLE: notes_folder})
     if job.logs:
@@ -127,7 +152,7 @@ def run_trial(
     if trial.exit_status and _is_closed(job.stdout or 1):
         raise BrokenPipeError
     notes = notes_of(notes_folder, name)
-    trial = trial._replace(elsewhere=tuple(elsewhere), notes=notes)
+    trial = trial._replace(elsewhere=elsewhere, unfit=unfit, notes=notes)
     if trial.check_status:
         said = (note.first_error for note in notes if note.exit_status == trial.exit_status)
         return trial._replace(first_error=next(said))

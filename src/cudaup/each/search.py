@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from cudaup.each.bisection import Change, find_change
 from cudaup.each.caveats import caveats_of_search
-from cudaup.each.repeater import Line, Repeater
+from cudaup.each.line import Line
+from cudaup.each.repeater import Repeater
 from cudaup.errors import BadInputError, InstallError, RefusedError, headline
 from cudaup.model.fix import Fix
 from cudaup.model.spec import Spec

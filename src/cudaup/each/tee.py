@@ -26,7 +26,7 @@ class Tee:
         descriptors = list(filter(_is_open, dict.fromkeys([stdout, 2])))
         # Streams that go to one place share a channel, which keeps their order.
         is_one_place = len(descriptors) == 2 and os.path.sameopenfile(*descriptors)
-        groups = [descriptors] if is_one_place else [[each] for each in descriptors]
+        groups = [descriptors] if is_one_place else [[one] for one in descriptors]
         for stream in filter(None, (sys.stdout, sys.stderr)):
             stream.flush()
         with contextlib.ExitStack() as stack:

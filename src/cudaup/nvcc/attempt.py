@@ -1,4 +1,4 @@
-"""Running nvcc, and telling which class a failure is of."""
+"""Running nvcc, and raising the right kind of error if it fails."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""One build, from a checked job to a file."""
+"""One build, from a checked request to a file."""
 
 import os
 from collections.abc import Iterable, Sequence

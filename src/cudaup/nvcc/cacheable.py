@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from cudaup.model.environ import Environ
 from cudaup.model.nvcc_options import values
-from cudaup.nvcc import flags as reading
+from cudaup.nvcc import flags as nvcc_flags
 
 # Nothing in it that a shell would expand.
 _PATH = r"[^$`*?\[~;&|<>()\n]+"
@@ -50,7 +50,7 @@ _TAKES_A_VALUE = re.compile(
 )
 # These make nvcc itself write other files, read from another folder, or hand on unknown flags.
 _UNFIT_OPTIONS = (
-    *reading.KEEP,
+    *nvcc_flags.KEEP,
     *("-time", "--time", "-fdevice-time-trace", "--fdevice-time-trace"),
     *("-ldir", "--libdevice-directory", "-dryrun", "--dryrun"),
 )
@@ -77,6 +77,6 @@ def why_uncacheable(flags: Sequence[str], environ: Environ) -> str | None:
 
 def _words(given: Sequence[str]) -> Iterator[str]:
     """The flags in these comma-separated lists, each with its value attached."""
-    words = iter([word for value in given for word in reading.split(value.replace(",", " "))])
+    words = iter([word for value in given for word in nvcc_flags.split(value.replace(",", " "))])
     for word in words:
         yield word + next(words, "") if _TAKES_A_VALUE.fullmatch(word) else word

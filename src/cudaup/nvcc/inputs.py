@@ -63,8 +63,8 @@ class Inputs:
             raise UncacheableError(reason)
         self._request, self._work = request, work
         self._started = os.stat(steps[0].kept_in or work.folder).st_mtime_ns  # the files' clock
-        self._plan = dry_run(steps, request, compiler, work)
-        self._environ = {**machine.environ, **self._plan.variables}
+        self._dry_run = dry_run(steps, request, compiler, work)
+        self._environ = {**machine.environ, **self._dry_run.variables}
         self._before = Reading({}, {})
 
         parts = [
@@ -75,7 +75,7 @@ class Inputs:
             request.kind.name,
             request.name,
             request.folder,
-            self._plan.commands,
+            self._dry_run.commands,
         ]
         parts += [request.all_flags, compiler.identity(request), digest(request.inputs[0])]
         if request.targets == "native" or any("native" in flag for flag in request.all_flags):
@@ -87,8 +87,8 @@ class Inputs:
     @cached_property
     def now(self) -> Reading:
         """What a build would read if it started now."""
-        self._run(self._plan.scans)
-        return self._read(self._plan.scans)
+        self._run(self._dry_run.scans)
+        return self._read(self._dry_run.scans)
 
     def match(self, record: Record) -> bool:
         if record["texts"] != list(self.now.texts.values()):
@@ -100,17 +100,17 @@ class Inputs:
 
     def before_build(self) -> None:
         """Note what the build will not keep a copy of, to see afterwards that it held still."""
-        self._run(scans := [scan for scan in self._plan.scans if not scan.is_part_of_build])
+        self._run(scans := [scan for scan in self._dry_run.scans if not scan.is_part_of_build])
         self._before = self._read(scans)
 
     def after_build(self) -> Record:
         """The record of what the build read. For CUDA sources, it is the very text compiled."""
-        self._run([scan for scan in self._plan.scans if not scan.is_part_of_build])
-        after, before = self._read(self._plan.scans), self._before
+        self._run([scan for scan in self._dry_run.scans if not scan.is_part_of_build])
+        after, before = self._read(self._dry_run.scans), self._before
         if before.texts.items() - after.texts.items() or before.files.items() - after.files.items():
             raise UncacheableError("an input changed during the build")
         # Such a text gets no record, so a look-up need not check for it.
-        for scan in self._plan.scans:
+        for scan in self._dry_run.scans:
             if scan.shows is Shows.SOURCE and (used := hidden_read(read_bytes(scan.output))):
                 raise UncacheableError(f"the source uses {used}")
         files = {path: self._identity(path) for path in after.files}
@@ -146,7 +146,10 @@ class Inputs:
 
     def _read(self, scans: Sequence[Scan]) -> Reading:
         folder, scratch = self._request.folder, self._work.folder
-        texts, paths = {}, list(filter(os.path.isfile, [*self._request.inputs, *self._plan.named]))
+        texts, paths = (
+            {},
+            list(filter(os.path.isfile, [*self._request.inputs, *self._dry_run.named])),
+        )
         for scan in scans:
             if not (text := read_bytes(scan.output)):
                 raise UncacheableError(_FAILURES[scan.shows])
@@ -161,7 +164,7 @@ class Inputs:
             else:
                 paths += [os.path.join(folder, name) for name in included_files(text)]
             text = text.replace(os.fsencode(scratch), b"")
-            texts[self._plan.scans.index(scan)] = hashlib.sha256(text).hexdigest()[:32]
+            texts[self._dry_run.scans.index(scan)] = hashlib.sha256(text).hexdigest()[:32]
         files = {path: stamp(path) for path in paths if not path.startswith(scratch)}
         for path in files:
             if not path.endswith((".h", ".hpp")) and read_bytes(path, 8) == _THIN_ARCHIVE:

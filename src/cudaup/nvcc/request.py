@@ -9,7 +9,7 @@ from cudaup.errors import BadInputError
 from cudaup.model.choice import StrPath, Words
 from cudaup.model.nvcc_options import values
 from cudaup.model.shell import beyond_nvcc
-from cudaup.nvcc import flags as reading
+from cudaup.nvcc import flags as nvcc_flags
 from cudaup.nvcc.kinds import (
     ARCHIVE_SUFFIXES,
     BINARY_SUFFIXES,
@@ -74,13 +74,13 @@ def request_from(
         if machine.windows and chosen.name == "shared":  # its import library holds the name
             name = os.path.basename(target)
 
-    words = reading.split(flags) if isinstance(flags, str) else _texts(flags or (), "flags")
+    words = nvcc_flags.split(flags) if isinstance(flags, str) else _texts(flags or (), "flags")
     _check_flags(words)
-    all_flags = reading.in_effect(words, machine.environ, start)
+    all_flags = nvcc_flags.in_effect(words, machine.environ, start)
     targets = given_targets(arch, chosen)
-    if targets and values(words, reading.ARCH[:2]):
+    if targets and values(words, nvcc_flags.ARCH[:2]):
         raise BadInputError("the architecture is given twice, by arch and by -arch\nDrop one.")
-    if not targets and not values(all_flags, reading.ARCH):
+    if not targets and not values(all_flags, nvcc_flags.ARCH):
         targets = default_targets(machine, chosen)
     return BuildRequest(
         inputs, chosen, targets, tuple(words), tuple(all_flags), start, name, target

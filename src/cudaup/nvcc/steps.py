@@ -5,7 +5,7 @@ from itertools import count
 from typing import NamedTuple
 
 from cudaup.model.nvcc_options import values
-from cudaup.nvcc import flags as reading
+from cudaup.nvcc import flags as nvcc_flags
 from cudaup.nvcc.compiler import Compiler
 from cudaup.nvcc.kinds import BINARY_SUFFIXES, suffix_of
 from cudaup.nvcc.request import BuildRequest
@@ -39,7 +39,7 @@ def steps_for(request: BuildRequest, compiler: Compiler, work: str, result: str)
         common += ["-Xcompiler", "-fPIC"]
     # So that one input can call the device functions of another.
     device_links = kind.name == "library" or len(request.inputs) > 1
-    if device_links and not values(request.all_flags, reading.RELOCATABLE):
+    if device_links and not values(request.all_flags, nvcc_flags.RELOCATABLE):
         common.append("-rdc=true")
 
     numbers = count()
@@ -47,7 +47,7 @@ def steps_for(request: BuildRequest, compiler: Compiler, work: str, result: str)
     def step(mode: tuple[str, ...], inputs: tuple[str, ...], output: str, keep: bool) -> NvccCall:
         sources = [path for path in inputs if suffix_of(path) not in BINARY_SUFFIXES]
         # -x would make nvcc read objects as source.
-        flags = request.flags if sources else reading.without(request.flags, reading.LANGUAGE)
+        flags = request.flags if sources else nvcc_flags.without(request.flags, nvcc_flags.LANGUAGE)
         # A folder for each step, since nvcc names the files after the source.
         if kept_in := os.path.join(work, f"step{next(numbers)}") if keep else None:
             os.mkdir(kept_in)
@@ -61,7 +61,7 @@ def steps_for(request: BuildRequest, compiler: Compiler, work: str, result: str)
         mode = ("-fatbin", "-dlto", "-rdc=true")
         only = step(mode, request.inputs, os.path.join(work, "out.fatbin"), keep=True)
         return [only._replace(product=f"{only.kept_in}{os.sep}{_stem(request.inputs[0])}.ltoir")]
-    keep = not windows and not values(request.all_flags, reading.KEEP)
+    keep = not windows and not values(request.all_flags, nvcc_flags.KEEP)
     if len(request.inputs) == 1:
         return [step(kind.flags, request.inputs, result, keep)]
 

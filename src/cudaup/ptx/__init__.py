@@ -1,1 +1,1 @@
-"""Many releases at once: the PTX matrix, the lit shim, `each` and `bisect`."""
+"""Assembling PTX with many ptxas releases at once, for `check` and the shim."""

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from cudaup.errors import BadInputError
 from cudaup.model.version import Version
+from cudaup.ptx.inputs import read_file_within
 from cudaup.ptx.outcome import PASS, UNSUPPORTED
 from cudaup.ptx.records import Record, record_from
 from cudaup.system.reads import absolute
@@ -125,12 +126,11 @@ def _key(name: str, folder: str) -> str:
 
 def _report_in(path: str) -> dict[str, object]:
     try:
-        with open(path, "rb") as file:
-            content = file.read(_SIZE_LIMIT + 1)
+        content = read_file_within(path, _SIZE_LIMIT)
     except OSError as error:
         problem = f"cannot read the baseline {path}: {error.strerror}"
         raise BadInputError(f"{problem}\n{_HOW_TO_WRITE}") from None
-    if len(content) > _SIZE_LIMIT:
+    if content is None:
         raise BadInputError(f"the baseline {path} is larger than the limit of 1 GiB")
     if not content.strip():
         raise BadInputError(

@@ -59,11 +59,11 @@ def distinct_diagnostics(
                 speakers.setdefault(diagnostic, {}).setdefault(row.arch, set()).add(position)
     labels = [cell.assembler.label for cell in rows[0].cells]
     digest = {}
-    for each in sorted(speakers, key=lambda d: (d.file or "", d.line or 0)):
+    for diagnostic in sorted(speakers, key=lambda d: (d.file or "", d.line or 0)):
         archs_by_range: dict[str, list[str]] = {}
-        for arch, positions in speakers[each].items():
+        for arch, positions in speakers[diagnostic].items():
             archs_by_range.setdefault(ranges(labels, positions), []).append(str(arch))
-        digest[each] = "; ".join(
+        digest[diagnostic] = "; ".join(
             f"ptxas {releases}" + (f" for {', '.join(archs)}" if len(rows) > 1 else "")
             for releases, archs in archs_by_range.items()
         )

@@ -1,16 +1,19 @@
-"""From the PATH arguments of `check` to the files that this job checks."""
+"""The input files of `check`: finding them from its arguments, and reading them."""
 
 import os
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
 from itertools import combinations
+from typing import BinaryIO
 
 from cudaup.errors import BadInputError
 from cudaup.system.machine import Machine
 from cudaup.system.reads import absolute
 
 STDIN = "-"
+# What reports call it.
+STDIN_NAME = "<stdin>"
 
 
 def list_files(machine: Machine, paths: Sequence[str]) -> list[str]:
@@ -89,3 +92,23 @@ def shard_of(files: list[str], shard: str) -> list[str]:
         raise BadInputError(f"malformed shard {shard!r}\nWrite I/N with I from 1 to N, as in 2/4.")
     dealt = set(sorted(files)[int(found[1]) - 1 :: int(found[2])])
     return [name for name in files if name in dealt]
+
+
+def read_file_within(path: str, limit: int) -> bytes | None:
+    """The content of a file or a pipe, or None if it is over `limit` bytes. Raises OSError."""
+    with open(path, "rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        return None if size > limit else read_within(file, limit, expected=size)
+
+
+def read_within(file: BinaryIO, limit: int, start: bytes = b"", expected: int = 0) -> bytes | None:
+    """`start` and the rest of an open file, or None if that is over `limit` bytes.
+
+    One `read(limit)` would reserve that much memory, however small the file.
+    """
+    chunks, size = [start], len(start)
+    while chunk := file.read(max(expected - size, 1 << 16)):
+        chunks.append(chunk)
+        if (size := size + len(chunk)) > limit:
+            return None
+    return b"".join(chunks)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 from cudaup.errors import BadInputError
+from cudaup.ptx.inputs import STDIN_NAME
 from cudaup.ptx.matrix import Row
 from cudaup.system.files import blocks_in
 from cudaup.system.reads import absolute
@@ -16,9 +17,9 @@ class Keeper:
         self._folder = folder
         self._stems: set[str] = set()
         self.count = 0
+        if not folder:
+            raise BadInputError("--keep needs the name of a folder")
         try:
-            if not folder:
-                raise BadInputError("--keep needs the name of a folder")
             check_output(os.path.join(folder, "kernel.cubin"))
         except OSError as error:
             raise BadInputError(f"cannot write to the folder {folder}: {error.strerror}") from None
@@ -37,7 +38,7 @@ class Keeper:
 
     def _stem_for(self, name: str) -> str:
         """No input leads out of the folder, and no two get one name."""
-        path = PurePath("stdin" if name == "<stdin>" else absolute(name))
+        path = PurePath("stdin" if name == STDIN_NAME else absolute(name))
         if path.is_relative_to(absolute(".")):
             path = path.relative_to(absolute("."))
         parts = [part for part in path.parts if part not in (path.anchor, os.pardir)]

@@ -13,6 +13,7 @@ from cudaup.inventory.wrappers import SHIM_MARK, is_shim
 from cudaup.model.environ import Environ
 from cudaup.model.fix import Cudaup, by_steps
 from cudaup.model.shell import quoted
+from cudaup.ptx.cache import SIZE_VARIABLE
 from cudaup.system.files import read_start
 from cudaup.system.folders import cache_folder, expand_home, store_folder
 from cudaup.system.machine import Machine
@@ -27,7 +28,7 @@ _START = (
     "from cudaup.cli.stand_in import main; sys.exit(main())"
 )
 _OTHER_PATHS = ("PYTHONPATH", "HOME", "USERPROFILE", "_CUDAUP_SYSROOT")
-_SWITCHES = ("CUDAUP_NO_SYSTEM", "CUDAUP_PROBE_TIMEOUT", "CUDAUP_PTX_CACHE_MB")
+_SWITCHES = ("CUDAUP_NO_SYSTEM", "CUDAUP_PROBE_TIMEOUT", SIZE_VARIABLE)
 
 
 class ShimSettings(NamedTuple):

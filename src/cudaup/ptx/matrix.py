@@ -280,7 +280,7 @@ def _from_header(
 
 def _of_a_lowered_file(outcome: Outcome, level: Version) -> Outcome:
     """An error in a line may be PTX that only the file's own level has, so it is not `fail`."""
-    errors = [each for each in outcome.diagnostics if each.severity == "error" and each.line]
+    errors = [said for said in outcome.diagnostics if said.severity == "error" and said.line]
     if outcome.status != FAIL or not errors:
         return outcome
     notes = tuple(

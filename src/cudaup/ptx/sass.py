@@ -78,8 +78,10 @@ class Disassembler:
         problem = "no nvdisasm is on this machine"
         if self._programs:
             problem = f"no nvdisasm here reads the {after.arch} code of {series}: {self._complaint}"
-        advice = "name a toolkit that has one in CUDAUP_PATH" if self._may_install else None
-        raise RefusedError(problem, fix=Fix(advice or "add --install"))
+        advice = (
+            "name a toolkit that has one in CUDAUP_PATH" if self._may_install else "add --install"
+        )
+        raise RefusedError(problem, fix=Fix(advice))
 
     def _candidates(self, series: str) -> Iterator[str]:
         yield from list(self._programs)

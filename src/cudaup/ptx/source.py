@@ -2,14 +2,13 @@
 
 import hashlib
 import json
-import os
 import re
 import sys
-from io import BufferedIOBase
+from enum import Enum
 from typing import NamedTuple
 
 from cudaup.model.version import Version
-from cudaup.ptx.inputs import STDIN
+from cudaup.ptx.inputs import STDIN, STDIN_NAME, read_file_within, read_within
 
 SIZE_LIMIT = 512 << 20
 
@@ -33,14 +32,24 @@ _HEADER_IN_ANY_CASE = [
 _ASCII_ONLY = bytes(range(128)) + b"?" * 128
 
 
+class Blemish(str, Enum):
+    """What some releases refuse a file for. The values are those of `cleaned` in JSON."""
+
+    BYTE_ORDER_MARK = "a byte-order mark"
+    UTF_16 = "UTF-16 encoding"
+    UTF_32 = "UTF-32 encoding"
+    TRAILING_NUL = "a trailing NUL"
+    NON_ASCII_COMMENTS = "non-ASCII comments before the header"
+
+
 class PtxSource(NamedTuple):
     """What is known of an input without ptxas. With a `problem`, no ptxas need see it."""
 
     name: str
     version: Version | None = None
     target: str | None = None
-    # What was removed, and would make some releases refuse the file as it is.
-    cleaned: tuple[str, ...] = ()
+    # What the copy for ptxas is rid of.
+    cleaned: tuple[Blemish, ...] = ()
     problem: str | None = None
     # Whether the problem is that its content could not be had.
     unread: bool = False
@@ -51,29 +60,18 @@ class PtxSource(NamedTuple):
 
 def read_source(path: str, as_is: bool = False, start: bytes = b"") -> tuple[PtxSource, bytes]:
     """`start` is what has been read of stdin already."""
-    name = "<stdin>" if path == STDIN else path
+    name = STDIN_NAME if path == STDIN else path
     try:
         if path == STDIN:
-            content = _read(sys.stdin.buffer, 0, start) if sys.stdin else b""  # type: ignore[arg-type]
+            content = read_within(sys.stdin.buffer, SIZE_LIMIT, start) if sys.stdin else b""
         else:
-            with open(path, "rb") as file:
-                size = os.fstat(file.fileno()).st_size
-                content = None if size > SIZE_LIMIT else _read(file, size)
+            content = read_file_within(path, SIZE_LIMIT)
     except OSError as error:
         return PtxSource(name, problem=f"cannot be read: {error.strerror}", unread=True), b""
     if content is None:
         problem = f"is larger than the limit of {SIZE_LIMIT >> 20} MiB"
         return PtxSource(name, problem=problem, unread=True), b""
     return parse_source(name, content, as_is)
-
-
-def _read(file: BufferedIOBase, expected: int, start: bytes = b"") -> bytes | None:
-    chunks, size = [start], len(start)
-    while chunk := file.read(max(expected - size, 1 << 16)):
-        chunks.append(chunk)
-        if (size := size + len(chunk)) > SIZE_LIMIT:
-            return None
-    return b"".join(chunks)
 
 
 def parse_source(name: str, content: bytes, as_is: bool = False) -> tuple[PtxSource, bytes]:
@@ -85,7 +83,7 @@ def parse_source(name: str, content: bytes, as_is: bool = False) -> tuple[PtxSou
     start = _after_filler(text, 0)
     if not text[:start].isascii():
         text = text[:start].translate(_ASCII_ONLY) + text[start:]
-        cleaned.append("non-ASCII comments before the header")
+        cleaned.append(Blemish.NON_ASCII_COMMENTS)
     if word := _miscased(text, start):
         return PtxSource(name, problem=f"has `{word}`, and PTX takes that in lower case only"), b""
     if text.find(b".version", start) < 0:
@@ -106,12 +104,9 @@ def parse_source(name: str, content: bytes, as_is: bool = False) -> tuple[PtxSou
 
 def with_version(text: bytes, level: Version | str) -> bytes:
     """The text with another PTX level in its header."""
-    found = _directive(text, 0, b".version", _VERSION)
-    return (
-        b"".join([text[: found.start()], str(level).encode(), text[found.end() :]])
-        if found
-        else text
-    )
+    if not (found := _directive(text, 0, b".version", _VERSION)):
+        return text
+    return b"".join([text[: found.start()], str(level).encode(), text[found.end() :]])
 
 
 def _is_narrow(text: bytes, after_target: int) -> bool:
@@ -120,18 +115,18 @@ def _is_narrow(text: bytes, after_target: int) -> bool:
     return bool(_directive(text, options.end(), b".address_size", re.compile(rb"32\b")))
 
 
-def _cleaned(text: bytes) -> tuple[bytes, list[str]]:
+def _cleaned(text: bytes) -> tuple[bytes, list[Blemish]]:
     cleaned = []
     encoding = json.detect_encoding(text)
     if encoding == "utf-8-sig":
         text = text[3:]
-        cleaned.append("a byte-order mark")
+        cleaned.append(Blemish.BYTE_ORDER_MARK)
     elif encoding != "utf-8":
         text = text.decode(encoding, "ignore").encode()
-        cleaned.append(f"{encoding[:6].upper()} encoding")
+        cleaned.append(Blemish.UTF_16 if encoding.startswith("utf-16") else Blemish.UTF_32)
     if b"\0" in text and b"\0" not in (body := text.rstrip(b"\0 \t\r\n")):
         text = body + text[len(body) :].replace(b"\0", b"")
-        cleaned.append("a trailing NUL")
+        cleaned.append(Blemish.TRAILING_NUL)
     if b"\r" in text:
         text = text.replace(b"\r\n" if b"\n" in text else b"\r", b"\n")
     return text, cleaned

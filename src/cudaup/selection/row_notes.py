@@ -50,10 +50,9 @@ def leave_results(machine: Machine, topic: str, results: Iterable[object]) -> No
 
 
 def earlier_results(machine: Machine, topic: str) -> list[Any]:
-    folder = shared_folder(machine)
-    return (
-        [each for run in _read_all(folder, f"results-{topic}-") for each in run] if folder else []
-    )
+    if not (folder := shared_folder(machine)):
+        return []
+    return [result for run in _read_all(folder, f"results-{topic}-") for result in run]
 
 
 def _leave(machine: Machine, prefix: str, value: object) -> None:

@@ -1,6 +1,5 @@
 """The releases that can be installed, by the index's own word."""
 
-import tempfile
 from typing import NamedTuple
 
 from cudaup.errors import InstallError
@@ -8,7 +7,7 @@ from cudaup.model.fix import Message, Reporter
 from cudaup.model.releases import known_releases, nvcc_in_wheels, nvcc_only_in_conda
 from cudaup.model.version import Version
 from cudaup.store.resolve import Resolver
-from cudaup.store.task import StoreTask
+from cudaup.store.task import looking_up
 from cudaup.system.machine import Machine
 
 
@@ -23,8 +22,8 @@ class Offer(NamedTuple):
 def available(machine: Machine, warn: Reporter) -> list[Offer]:
     """Newest first."""
     known = known_releases()
-    with tempfile.TemporaryDirectory(prefix="cudaup-") as scratch:
-        resolver = Resolver(StoreTask(machine, scratch, None, downloads=False))
+    with looking_up(machine, None) as task:
+        resolver = Resolver(task)
         try:
             listed = filter(None, map(Version.parse, resolver.index.releases()))
             releases = {version.padded for version in listed}

@@ -7,7 +7,7 @@ from cudaup.model.package import Selection
 from cudaup.model.request import Request
 from cudaup.model.spec import parse_spec
 from cudaup.model.toolkit import Toolkit
-from cudaup.store.installed import Installed, covering, has_debris, matching
+from cudaup.store.installed import Installed, best_match, covering, has_debris, has_parts
 from cudaup.system.machine import Machine
 
 TYPE_CHECKING = False
@@ -17,7 +17,7 @@ if TYPE_CHECKING:  # importing it would slow a sync that has nothing to do
 
 def install(machine: Machine, request: Request, report: "Reporter | None") -> Toolkit:
     """The newest stored toolkit that satisfies `request`, after fetching what is lacking."""
-    if request.spec.is_path and not matching(machine, request.spec):
+    if request.spec.is_path and not best_match(machine, request.spec):
         raise BadInputError(f"install takes a version or a range, not the path {request.spec}")
     if request.spec.is_latest:
         from cudaup.store.latest import newest_release
@@ -27,6 +27,7 @@ def install(machine: Machine, request: Request, report: "Reporter | None") -> To
 
 
 def held_for(machine: Machine, request: Request) -> Toolkit | None:
+    """The stored toolkit that already satisfies `request`, if there is one."""
     found = _satisfying(machine, request)
     return found.toolkit if found else None
 
@@ -37,8 +38,9 @@ def install_exactly(machine: Machine, wanted: Selection, report: "Reporter | Non
 
 
 def _satisfying(machine: Machine, request: Request) -> Installed | None:
-    installed = matching(machine, request.spec)
-    return next((held for held in installed if held.satisfies(request, machine)), None)
+    return best_match(
+        machine, request.spec, lambda entry: has_parts(machine, entry.selection, request)
+    )
 
 
 def _ensure(

@@ -1,6 +1,7 @@
 """Which stored toolkits are whole, and which satisfy a request. Needs no lock and no network."""
 
 import os
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from cudaup.inventory import stored
@@ -24,22 +25,24 @@ from cudaup.system.reads import resolved
 SCRATCH = ".partial-"
 # A toolkit that has stepped aside for its successor. It goes back if none arrived.
 ASIDE = ".replaced-"
+_FIRST_WITH_TILEIRAS = (13, 1)
 
 
 class Installed(NamedTuple):
     entry: stored.Entry
     toolkit: Toolkit
 
-    def satisfies(self, request: Request, machine: Machine) -> bool:
-        release, has = self.entry.selection.release, self.entry.selection.parts
-        wanted = set(with_dependencies(request.parts))
-        if not request.minimal:
-            wanted.add("cudart")
-            if can_get_nvcc(release, can_use_conda(machine)):
-                wanted.add("nvcc")
-            if release >= (13, 1) and "tileiras" not in has:
-                return False
-        return wanted <= has
+
+def has_parts(machine: Machine, selection: Selection, request: Request) -> bool:
+    """Whether a toolkit of these packages has all that `request` would install."""
+    wanted = set(with_dependencies(request.parts))
+    if not request.minimal:
+        wanted.add("cudart")
+        if can_get_nvcc(selection.release, can_use_conda(machine)):
+            wanted.add("nvcc")
+        if selection.release >= _FIRST_WITH_TILEIRAS:
+            wanted.add("tileiras")
+    return wanted <= selection.parts
 
 
 def toolkit_in(machine: Machine, entry: str, cache: ProbeCache | None = None) -> Toolkit | None:
@@ -64,24 +67,23 @@ def verified(machine: Machine, entry: stored.Entry) -> Installed | None:
     )
 
 
-def matching(machine: Machine, spec: Spec) -> list[Installed]:
-    """The whole toolkits that `spec` names, the newest and fullest first."""
-    entries = stored.all_entries(machine)
-    if spec.is_path:
-        around = stored.entry_around(resolved(spec.text))
-        entries = [entry for entry in entries if resolved(entry.path) == around]
-    else:
-        entries = [entry for entry in entries if _may_admit(spec, entry.selection)]
-    installed = [
-        installed
-        for installed in filter(None, (verified(machine, entry) for entry in entries))
-        if spec.is_path or spec.admits(installed.toolkit.version, installed.entry.selection.release)
-    ]
-    return sorted(
-        installed,
-        key=lambda held: (held.entry.selection.release, len(held.entry.selection.parts)),
+def best_match(
+    machine: Machine, spec: Spec, accepts: Callable[[stored.Entry], bool] = lambda entry: True
+) -> Installed | None:
+    """The newest and fullest whole toolkit that `spec` names, of those that `accepts` takes.
+
+    Verifying a toolkit walks all of its files, so it comes last, and stops at the first whole one.
+    """
+    entries = sorted(
+        filter(accepts, _entries_named(machine, spec)),
+        key=lambda entry: (entry.selection.release, len(entry.selection.parts)),
         reverse=True,
     )
+    for entry in entries:
+        found = verified(machine, entry)
+        if found and (spec.is_path or spec.admits(found.toolkit.version, entry.selection.release)):
+            return found
+    return None
 
 
 def covering(machine: Machine, wanted: Selection) -> Installed | None:
@@ -97,7 +99,14 @@ def has_debris(machine: Machine) -> bool:
     return found and os.access(shelf, os.W_OK)
 
 
-def _may_admit(spec: Spec, selection: Selection) -> bool:
-    """What can be told without a probe."""
-    release = selection.release
-    return all(clause.names_a_build or clause.admits(release, release) for clause in spec.clauses)
+def _entries_named(machine: Machine, spec: Spec) -> Iterator[stored.Entry]:
+    """As far as can be told without a probe, which alone knows a compiler's build."""
+    around = stored.entry_around(resolved(spec.text)) if spec.is_path else None
+    of_releases = [clause for clause in spec.clauses if not clause.names_a_build]
+    for entry in stored.all_entries(machine):
+        release = entry.selection.release
+        if spec.is_path:
+            if resolved(entry.path) == around:
+                yield entry
+        elif all(clause.admits(release, release) for clause in of_releases):
+            yield entry

@@ -2,7 +2,6 @@
 
 import json
 import os
-import tempfile
 
 from cudaup.errors import BadInputError, InstallError, RefusedError, headline
 from cudaup.inventory.conda_support import conda_fix, getting_conda
@@ -14,7 +13,7 @@ from cudaup.model.releases import can_get_nvcc
 from cudaup.model.request import Request
 from cudaup.model.spec import parse_spec
 from cudaup.store.resolve import Resolver
-from cudaup.store.task import NotOfferedError, StoreTask
+from cudaup.store.task import NotOfferedError, looking_up
 from cudaup.system.machine import Machine
 from cudaup.system.user_files import edit_file
 
@@ -23,46 +22,51 @@ _USUAL_PLATFORMS = PLATFORMS[:3]
 
 def update_lock(machine: Machine, pin: Pin, upgrade: bool, report: Reporter | None) -> Lock:
     """Bring the lock into line with the pin. Unless `upgrade`, its release stays if it may."""
-    request = pin.request
-    assert request
-    before = _former(pin, upgrade)
-    old = None if upgrade else before
-    kept = dict(old.platforms) if old and old.settings == pin.locked_settings() else {}
+    former = _former(pin, upgrade)
     if pin.platforms and machine.platform not in pin.platforms:
         raise BadInputError(f"{pin.path}: `platforms` does not list this one, {machine.platform}")
-    former = next(iter(old.platforms.values())).release if old and old.platforms else None
-    if former and all(
-        not c.names_a_build and c.admits(former, former) for c in request.spec.clauses
-    ):
-        request = request._replace(spec=parse_spec(str(former)))
-    others = () if kept else pin.platforms or _USUAL_PLATFORMS
-    with tempfile.TemporaryDirectory(prefix="cudaup-") as scratch:
-        resolver = Resolver(StoreTask(machine, scratch, report, downloads=False))
-        resolver.task.say(f"locking CUDA {request.spec}")
-        if machine.platform not in kept:
-            kept[machine.platform] = resolver.select(request, machine.platform)
-        own = kept[machine.platform]
+    to_keep = None if upgrade else former
+    request = _request_for(pin, to_keep)
+    is_same_pin = to_keep and to_keep.settings == pin.locked_settings()
+    selections = dict(to_keep.platforms) if to_keep and is_same_pin else {}
+    others = () if selections else pin.platforms or _USUAL_PLATFORMS
+    with looking_up(machine, report) as task:
+        resolver = Resolver(task)
+        task.say(f"locking CUDA {request.spec}")
+        if machine.platform not in selections:
+            selections[machine.platform] = resolver.select(request, machine.platform)
+        own = selections[machine.platform]
         if not resolver.has_conda:
-            _keep_nvcc(machine, pin, before, own)
-        for platform in (other for other in others if other not in kept):
+            _keep_nvcc(machine, pin, former, own)
+        for platform in (other for other in others if other not in selections):
             try:
-                kept[platform] = _like(resolver, request, own, platform)
+                selections[platform] = _like(resolver, request, own, platform)
             except NotOfferedError as error:
                 if pin.platforms:
                     raise
-                resolver.task.say(f"leaving {platform} out of the lock: {headline(error)}")
-    lock = Lock(pin.locked_settings(), kept)
+                task.say(f"leaving {platform} out of the lock: {headline(error)}")
+    lock = Lock(pin.locked_settings(), selections)
     try:
         edit_file(lock_path(pin), (json.dumps(lock.as_json(), indent=2) + "\n").encode())
     except OSError as error:
         raise InstallError(f"cannot write {lock_path(pin)}: {error.strerror}") from None
-    resolver.task.say(f"locked CUDA {own.release} for {', '.join(sorted(kept))}")
+    task.say(f"locked CUDA {own.release} for {', '.join(sorted(selections))}")
     if not pin.minimal and "nvcc" not in own.parts:
         could = can_get_nvcc(own.release, with_conda=True) and not resolver.has_conda
-        resolver.task.say(
-            Message("this lock has no nvcc", conda_fix(LOCK_AGAIN) if could else None)
-        )
+        task.say(Message("this lock has no nvcc", conda_fix(LOCK_AGAIN) if could else None))
     return lock
+
+
+def _request_for(pin: Pin, lock: Lock | None) -> Request:
+    """The pin's request, narrowed to the release of `lock` if the pin still admits that."""
+    request = pin.request
+    assert request
+    if not (lock and lock.platforms):
+        return request
+    release, clauses = next(iter(lock.platforms.values())).release, request.spec.clauses
+    if all(not clause.names_a_build and clause.admits(release, release) for clause in clauses):
+        return request._replace(spec=parse_spec(str(release)))
+    return request
 
 
 def _former(pin: Pin, upgrade: bool) -> Lock | None:

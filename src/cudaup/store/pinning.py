@@ -29,7 +29,7 @@ def pin_target() -> str:
 
 
 def write_pin(path: str, settings: Mapping[str, Any]) -> None:
-    """Set these keys, remove those that are None, and keep the others."""
+    """Set these keys, and keep the others."""
     try:
         text, encoding = read_text(path) if os.path.exists(path) else ("", "utf-8")
         mark = "\ufeff" if text.startswith("\ufeff") else ""
@@ -51,25 +51,21 @@ def _edited(text: str, settings: Mapping[str, Any], in_pyproject: bool) -> str:
     tools = _value(document, "tool")
     table = _value(tools, "cudaup")
     if table is None and in_pyproject:
-        given = {key: value for key, value in settings.items() if value is not None}
-        checked(given)
+        checked(settings)
         gap = "" if not text or text.endswith("\n\n") else "\n" if text.endswith("\n") else "\n\n"
         if not isinstance(tools, tomlkit.items.InlineTable):
             # Plain appending cannot disturb what is there.
-            appended = f"{text}{gap}[tool.cudaup]\n{tomlkit.dumps(given)}"
+            appended = f"{text}{gap}[tool.cudaup]\n{tomlkit.dumps(settings)}"
             tomlkit.parse(appended)
             return appended
-        tools["cudaup"] = table = tomlkit.inline_table()
+        tools["cudaup"] = tomlkit.inline_table()
         table = tools["cudaup"]
     table = document if table is None else table
     if not isinstance(table, MutableMapping):
         raise BadInputError("tool.cudaup must be a table")
     for key, value in settings.items():
         spelled = next((name for name in table if name.strip().lower() == key), key)
-        if value is None:
-            table.pop(spelled, None)
-        else:
-            table[spelled] = value
+        table[spelled] = value
     checked({key: _plain(value) for key, value in table.items()})
     return tomlkit.dumps(document)
 

@@ -1,6 +1,9 @@
 """What every step of one install, lock or download shares."""
 
 import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from cudaup.errors import BadInputError, InstallError
@@ -51,3 +54,10 @@ class StoreTask:
                 "Fill one with `cudaup download SPEC --to FOLDER`."
             )
         return folder
+
+
+@contextmanager
+def looking_up(machine: Machine, report: Reporter | None) -> Iterator[StoreTask]:
+    """A task that only asks what the indexes have, and so needs neither the store nor its lock."""
+    with tempfile.TemporaryDirectory(prefix="cudaup-") as scratch:
+        yield StoreTask(machine, scratch, report, downloads=False)

@@ -20,7 +20,7 @@ from cudaup.model.spec import parse_spec
 from cudaup.model.text import spoken_size
 from cudaup.model.toolkit import Toolkit
 from cudaup.store.archives import move_into
-from cudaup.store.installed import fault_of, matching, toolkit_in, verified
+from cudaup.store.installed import best_match, fault_of, toolkit_in, verified
 from cudaup.store.permissions import inherit_permissions
 from cudaup.store.requirements import check_possible
 from cudaup.store.resolve import Resolver
@@ -41,8 +41,8 @@ def add_packages(task: StoreTask, wanted: Request | Selection) -> Toolkit:
         check_locked(resolver, wanted, machine.platform)
         return _put(resolver, wanted, None)
     check_possible(wanted.spec)
-    installed = matching(machine, wanted.spec)
-    base = next((h.entry for h in installed if stored.is_in_own_store(machine, h.entry.path)), None)
+    own = best_match(machine, wanted.spec, lambda held: stored.is_in_own_store(machine, held.path))
+    base = own.entry if own else None
     if wanted.spec.is_path and not base:
         raise InstallError(f"{wanted.spec} is in a shared store, to which cudaup adds nothing")
     name = base.selection.release if base else wanted.spec

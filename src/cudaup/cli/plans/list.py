@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
 from cudaup.cli import flags
-from cudaup.cli.columns import DIM, RED, Screen, aligned, one_line, width_of
+from cudaup.cli.columns import DIM, RED, Screen, one_line, padded, width_of, widths_of
 from cudaup.cli.plans.available import available_json, print_available
 from cudaup.cli.reports import print_report, toolkit_json
 from cudaup.cli.store import options
@@ -99,19 +99,12 @@ def _cache_use(machine: Machine) -> int:
 
 def _table(screen: Screen, toolkits: list[Toolkit], sizes: dict[str, int]) -> Iterator[str]:
     """A root is never cut. If one does not fit beside the other columns, all go beneath them."""
-    rows = [("VERSION", "ORIGIN", "PTX", "ARCHS", "|")]
-    for candidate in toolkits:
-        version = str(candidate.version or ("broken" if candidate.problems else "unknown"))
-        rows.append(
-            (
-                version,
-                candidate.origin,
-                str(candidate.ptx_isa or "-"),
-                span_of(candidate.archs),
-                "|",
-            )
-        )
-    heading, *starts = (line.removesuffix("|") for line in aligned(rows))
+    rows = [("VERSION", "ORIGIN", "PTX", "ARCHS")]
+    for toolkit in toolkits:
+        version = str(toolkit.version or ("broken" if toolkit.problems else "unknown"))
+        rows.append((version, toolkit.origin, str(toolkit.ptx_isa or "-"), span_of(toolkit.archs)))
+    widths = widths_of(rows)
+    heading, *starts = ("  ".join([*padded(row, widths), ""]) for row in rows)
     roots = [one_line(toolkit.root) for toolkit in toolkits]
     beside = not screen.is_terminal or len(heading) + max(map(width_of, roots)) <= screen.width
     margin = " " * (len(heading) if beside else 2)

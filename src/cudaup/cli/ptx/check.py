@@ -199,6 +199,8 @@ def _flags_and_archs(args: Namespace) -> tuple[list[str], list[str]]:
     given = parse_arguments(args.ptxas_flags)
     names = [*(args.arch or ()), *filter(None, [given.arch])]
     archs = [str(arch) for arch in parse_choice({}, arch=names).archs]
+    if names and not archs:
+        warn(args, ["--arch native is not used: each file is assembled for its own .target"])
     return given.flags, archs
 
 

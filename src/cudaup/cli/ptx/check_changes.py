@@ -11,6 +11,9 @@ from cudaup.ptx.outcome import PASS, UNSUPPORTED
 from cudaup.ptx.tally import Tally
 from cudaup.system.machine import Machine
 
+# The order of the messages.
+_FAILING, _WORSE, _HARMLESS, _GONE = range(4)
+
 
 class ChangesReport:
     def __init__(self, machine: Machine, releases: int, unfolded: bool) -> None:
@@ -41,11 +44,13 @@ class ChangesReport:
                     causes = tuple(error.message for error in errors) if change.fails else ()
                     self._messages.add(rank, (word, gist, causes), name, text, said_by)
             for error, said_by in errors.items():
-                self._messages.add(0, error.message, name, one_line(error.text(name)), said_by)
+                self._messages.add(
+                    _FAILING, error.message, name, one_line(error.text(name)), said_by
+                )
 
     def finish(self, tally: Tally) -> None:
         for name in map(one_line, tally.gone):
-            self._messages.add(3, "gone", name, f"{name}: gone: it is only in the baseline")
+            self._messages.add(_GONE, "gone", name, f"{name}: gone: it is only in the baseline")
         if self._messages:
             print("\n".join(self._messages.lines()), end="\n\n")
         files, paint = counted(tally.files, "file"), self._screen.paint
@@ -55,7 +60,7 @@ class ChangesReport:
             parts = [paint(f"{files} passed against the baseline", GREEN)]
         parts.append(f"{self._changed or 'none'} changed")
         if self._known_failures:
-            parts.append(f"{counted(self._known_failures, 'known failure')}")
+            parts.append(counted(self._known_failures, "known failure"))
         print("; ".join([*parts, f"{counted(self._releases, 'release')} tried"]))
 
 
@@ -74,6 +79,6 @@ def _rank_and_word(change: Change) -> tuple[int, str]:
         word = "new"
     else:
         word = "better" if aspect is Aspect.STATUS and after == PASS else "changed"
-    return (
-        (0, f"{word} (fails)" if not is_worse else word) if change.fails else (2 - is_worse, word)
-    )
+    if change.fails:
+        return _FAILING, word if is_worse else f"{word} (fails)"
+    return (_WORSE if is_worse else _HARMLESS), word

@@ -11,6 +11,7 @@ from cudaup.cli.terminal import printable
 from cudaup.model.version import as_text
 from cudaup.ptx.digest import distinct_diagnostics
 from cudaup.ptx.gate import Gate, JudgedRow
+from cudaup.ptx.inputs import STDIN_NAME
 from cudaup.ptx.outcome import CRASH, PASS, TIMEOUT
 from cudaup.ptx.records import results_json
 from cudaup.ptx.spool import Spool
@@ -113,7 +114,9 @@ class JunitReport:
                 changed = [describe(change.difference) for change in own]
                 if status != PASS:
                     tag = "error" if status in (CRASH, TIMEOUT) else "failure"
-                    first = next((text for text in texts if ": error: " in text), texts[0])
+                    said = cell.outcome.diagnostics
+                    errors = [diagnostic for diagnostic in said if diagnostic.severity == "error"]
+                    first = (errors or said)[0].text(record.file)
                     remark = Remark(tag if position in faults else "skipped", status, first)
                 elif changed:
                     remark = Remark("failure", "changed", changed[0])
@@ -137,15 +140,15 @@ class GithubReport:
     def add(self, rows: Sequence[JudgedRow]) -> None:
         name = rows[0].row.source.name
         if self._gate.baseline is None:
-            judged = [each for each in rows if not (each.passes and each.is_only_unsupported)]
-            said = [*distinct_diagnostics(plain_rows(judged), self._gate.strict).items()]
-            said += [pair for each in rows for pair in failing_changes(each)]
+            shown = [row for row in rows if not (row.passes and row.is_only_unsupported)]
+            said = [*distinct_diagnostics(plain_rows(shown), self._gate.strict).items()]
+            said += [pair for row in rows for pair in failing_changes(row)]
         else:
             said = list(failures(rows))
         for diagnostic, said_by in said:
             file = absolute(diagnostic.file or name).removeprefix(self._workspace)
             fields = {"file": file.replace(os.sep, "/"), "line": diagnostic.line, "title": said_by}
-            if name == "<stdin>" and not diagnostic.file:
+            if name == STDIN_NAME and not diagnostic.file:
                 fields = {"title": said_by}
             properties = ",".join(
                 f"{key}={_escaped(str(value)).replace(':', '%3A').replace(',', '%2C')}"

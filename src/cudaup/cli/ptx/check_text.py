@@ -29,6 +29,7 @@ from cudaup.ptx.outcome import (
     Diagnostic,
     kind_of_warning,
 )
+from cudaup.ptx.source import Blemish
 from cudaup.ptx.spool import Spool
 from cudaup.ptx.tally import Tally
 from cudaup.selection.selector import Assembler
@@ -37,6 +38,7 @@ from cudaup.system.machine import Machine
 _WORDS = {PASS: "pass", FAIL: "FAIL", UNSUPPORTED: "-", CRASH: "CRASH", TIMEOUT: "TIMEOUT"}
 _SIGNS = {PASS: "+", FAIL: "F", UNSUPPORTED: "-", CRASH: "C", TIMEOUT: "T"}
 _COLOURS = {PASS: GREEN, FAIL: RED, UNSUPPORTED: DIM, CRASH: RED, TIMEOUT: RED}
+_ENCODINGS = {Blemish.UTF_16: "UTF-16", Blemish.UTF_32: "UTF-32"}
 _NARROWEST_NAME = 16
 _WIDEST_PIPED_NAME = 60
 # The order of the messages.
@@ -221,9 +223,8 @@ def _lesser_causes(tally: Tally) -> str:
     return "".join(f", {count} only {cause}" for cause, count in causes.items() if count)
 
 
-def _about_cleaning(cleaned: Sequence[str]) -> str:
-    encodings = [thing for thing in cleaned if thing.endswith(" encoding")]
-    changes = [f"converted from {encoding.split()[0]} to UTF-8" for encoding in encodings]
-    if removed := [thing for thing in cleaned if thing not in encodings]:
+def _about_cleaning(cleaned: Sequence[Blemish]) -> str:
+    changes = [f"converted from {_ENCODINGS[it]} to UTF-8" for it in cleaned if it in _ENCODINGS]
+    if removed := [blemish for blemish in cleaned if blemish not in _ENCODINGS]:
         changes.append(f"with {' and '.join(removed)} removed")
     return f"ptxas was given a copy {', '.join(changes)}"

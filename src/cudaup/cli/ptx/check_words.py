@@ -47,7 +47,7 @@ def errors_of_faults(judged: JudgedRow) -> dict[Diagnostic, str]:
         return {}
     row = judged.row
     said = distinct_diagnostics([row], strict=True, only=judged.faults)
-    return {each: said_by for each, said_by in said.items() if each.severity == "error"}
+    return {error: said_by for error, said_by in said.items() if error.severity == "error"}
 
 
 def failures(rows: Sequence[JudgedRow]) -> Iterator[tuple[Diagnostic, str]]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from cudaup.cli.columns import Screen, counted, one_line
 from cudaup.cli.releases.table import add_repeating, print_table, repeater_from
 from cudaup.cli.reports import print_report
-from cudaup.each.repeater import Line
+from cudaup.each.line import Line
 from cudaup.each.search import search
 from cudaup.errors import RefusedError
 from cudaup.model.releases import known_releases

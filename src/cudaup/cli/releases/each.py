@@ -9,7 +9,7 @@ from cudaup.cli.releases.table import add_repeating, print_table, repeater_from
 from cudaup.cli.reports import print_report
 from cudaup.each.caveats import caveats_of_all
 from cudaup.each.first_error import end_of
-from cudaup.each.repeater import Line
+from cudaup.each.line import Line
 from cudaup.each.rows import toolkit_id
 from cudaup.errors import RefusedError
 from cudaup.model.shell import as_typed
@@ -75,6 +75,4 @@ def _add_case(junit: JunitFile, line: Line, command: str) -> None:
     elif line.status != "pass":
         remark = Remark("skipped", line.status, line.problem or "an earlier row has failed")
     name, seconds = toolkit_id(trial.toolkit), f"{trial.seconds:.3f}"
-    junit.add(
-        {"classname": command, "name": name, "time": seconds}, remark, [*line.elsewhere, *tail]
-    )
+    junit.add({"classname": command, "name": name, "time": seconds}, remark, [*line.remarks, *tail])

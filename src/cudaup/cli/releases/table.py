@@ -7,8 +7,9 @@ from cudaup.cli import flags
 from cudaup.cli.choice import add_choice, choice_from
 from cudaup.cli.columns import DIM, GREEN, RED, YELLOW, Screen, counted, one_line, padded, widths_of
 from cudaup.cli.terminal import audience
+from cudaup.each.line import Line
 from cudaup.each.logs import Logs
-from cudaup.each.repeater import Line, Repeater
+from cudaup.each.repeater import Repeater
 from cudaup.each.rows import Job
 from cudaup.selection.selector import parse_specs
 from cudaup.system.machine import Machine
@@ -60,7 +61,7 @@ def print_table(machine: Machine, lines: Sequence[Line]) -> None:
             print("  ".join([*cells, root]).rstrip())
         else:
             print("  ".join(cells).rstrip(), screen.paint(f"  {row[-1]}", DIM), sep="\n")
-        for remark in filter(None, [line.problem, *line.elsewhere, _about_unsupported(line)]):
+        for remark in filter(None, [line.problem, *line.remarks, _about_unsupported(line)]):
             print(screen.paint(screen.prose(f"  ! {one_line(remark)}"), YELLOW))
     failures = [text for line in lines for text in _about_failure(line, screen)]
     if failures:
@@ -76,8 +77,6 @@ def _about_failure(line: Line, screen: Screen) -> Iterator[str]:
 
 def _about_unsupported(line: Line) -> str | None:
     files = line.trial.unsupported_files if line.trial and line.status != "skipped" else ()
-    return (
-        f"it does not support {counted(len(files), 'file')}, such as {min(files)}"
-        if files
-        else None
-    )
+    if not files:
+        return None
+    return f"it does not support {counted(len(files), 'file')}, such as {min(files)}"

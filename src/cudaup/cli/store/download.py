@@ -36,7 +36,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def execute(args: Namespace, machine: Machine) -> int:
     platforms = parse_platforms(split_words(args.platforms)) or [machine.platform]
-    specs, parts = list(map(parse_release_spec, args.specs)), options.parts_from(args)
+    specs, parts = list(map(parse_release_spec, args.specs)), flags.parts_from(args)
     if not specs and (parts or args.minimal):
         raise BadInputError("--with and --minimal need a SPEC; the lock has its own parts")
     wanted: list[tuple[Request | Selection, str]]

@@ -47,11 +47,13 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(args: Namespace, machine: Machine) -> int:
-    machine, parts = options.with_source(args, machine), options.parts_from(args)
+    machine, parts = options.with_source(args, machine), flags.parts_from(args)
     requests = [Request(parse_spec(text), parts, args.minimal) for text in args.specs]
     if args.consumers:
-        toolkits = [toolkit for request in requests for toolkit in _for(args, machine, request)]
-        toolkits = toolkits or _for(args, machine, None)
+        toolkits = [
+            toolkit for request in requests for toolkit in _for_consumers(args, machine, request)
+        ]
+        toolkits = toolkits or _for_consumers(args, machine, None)
     elif args.arch or args.driver or args.python:
         raise BadInputError("--arch, --driver and --python describe the consumers in --for")
     elif requests:
@@ -69,7 +71,7 @@ def execute(args: Namespace, machine: Machine) -> int:
     return 0
 
 
-def _for(args: Namespace, machine: Machine, request: Request | None) -> list[Toolkit]:
+def _for_consumers(args: Namespace, machine: Machine, request: Request | None) -> list[Toolkit]:
     """The toolkits that serve the consumers, once all that they need is here."""
     from cudaup.advice.verdict import plan_from
     from cudaup.cli.choice import announce
@@ -85,10 +87,13 @@ def _for(args: Namespace, machine: Machine, request: Request | None) -> list[Too
         for decision in planner.decisions
         if decision.participant.required and decision.served_by
     ]
-    extra, stored = options.parts_from(args), [t for t in toolkits if t.kind is Origin.STORE]
+    extra, stored = flags.parts_from(args), [t for t in toolkits if t.kind is Origin.STORE]
     if extra and not request:
         if not stored:
-            raise BadInputError("they need no stored toolkit to add --with to\nGive a SPEC too.")
+            raise BadInputError(
+                "what is on this machine serves these consumers, so there is no stored toolkit "
+                "to add --with to\nGive a SPEC too."
+            )
         return [install(machine, Request(parse_spec(t.root), extra, True), report) for t in stored]
     if not stored:
         tell(args, "nothing to install: what is on this machine serves them")

@@ -5,8 +5,7 @@ from argparse import ArgumentParser, Namespace
 from cudaup.cli import flags
 from cudaup.errors import BadInputError
 from cudaup.inventory.pin import find_pin
-from cudaup.model.choice import split_words
-from cudaup.model.parts import PARTS, parse_parts
+from cudaup.model.parts import PARTS
 from cudaup.model.pin import Pin
 from cudaup.system.machine import Machine
 
@@ -31,10 +30,6 @@ def add_source(parser: ArgumentParser) -> None:
     )
 
 
-def parts_from(args: Namespace) -> frozenset[str]:
-    return parse_parts(split_words(args.parts))
-
-
 def with_source(args: Namespace, machine: Machine) -> Machine:
     if args.source is None:
         return machine
@@ -43,9 +38,9 @@ def with_source(args: Namespace, machine: Machine) -> Machine:
     return machine._replace(environ={**machine.environ, "CUDAUP_PACKAGES": args.source})
 
 
-def required_pin(machine: Machine) -> Pin:
+def required_pin(machine: Machine, with_toolkit: bool = True) -> Pin:
     pin = find_pin(machine)
-    if not pin or not pin.toolkit:
-        where = f"{pin.path} names no toolkit" if pin else "no folder from here up has a pin"
-        raise BadInputError(f"{where}\nMake one with `cudaup pin SPEC`.")
+    if not pin or (with_toolkit and not pin.toolkit):
+        lack = f"{pin.path} names no toolkit" if pin else "no folder from here up has a pin"
+        raise BadInputError(f"{lack}\nMake one with `cudaup pin SPEC`.")
     return pin

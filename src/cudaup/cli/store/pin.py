@@ -10,8 +10,7 @@ from cudaup.cli.reports import print_report
 from cudaup.cli.store import options
 from cudaup.cli.terminal import printable, tell
 from cudaup.consumers.base.needs import parts_for
-from cudaup.errors import BadInputError
-from cudaup.inventory.pin import find_pin, read_pin
+from cudaup.inventory.pin import read_pin
 from cudaup.inventory.pin_file import checked
 from cudaup.model.choice import Choice, arch_words, parse_choice, split_words
 from cudaup.model.pin import Pin
@@ -42,7 +41,7 @@ def configure(parser: ArgumentParser) -> None:
     flags.add_driver(add, "left to each machine")
     flags.add_switches(add)
     flags.add_platform(add, "lock only for these platforms")
-    flags.add_json(parser.add_argument, "the pin")
+    flags.add_json(add, "the pin")
 
 
 def execute(args: Namespace, machine: Machine) -> int:
@@ -55,8 +54,8 @@ def execute(args: Namespace, machine: Machine) -> int:
             tell(args, f"no release of CUDA in this pin can be installed: {reason}", "warning")
         next_step = "" if reason else "; `cudaup sync` locks and installs it"
         tell(args, f"wrote the pin to {legible(path)}{next_step}")
-    elif not (pin := find_pin(machine)):
-        raise BadInputError("no folder from here up has a pin\nMake one with `cudaup pin SPEC`.")
+    else:
+        pin = options.required_pin(machine, with_toolkit=False)
     assert pin
     if args.json:
         print_report(path=pin.path, settings=_described(pin))
@@ -84,7 +83,7 @@ def _described(pin: Pin) -> dict[str, Any]:
 
 def _settings(args: Namespace, machine: Machine) -> dict[str, Any]:
     consumers = [word.lower() for word in split_words(args.consumers)]
-    parts = options.parts_from(args)
+    parts = flags.parts_from(args)
     if consumers:
         participants = gather_inputs(
             machine, Choice(consumers=tuple(consumers)), (), None

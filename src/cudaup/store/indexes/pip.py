@@ -75,9 +75,9 @@ class Pip(Index):
             self.task.say("downloading the wheels")
             process.communicate()
         here = {}
-        for each in () if process.returncode else requirements:
+        for requirement in () if process.returncode else requirements:
             with suppress(NotOfferedError):
-                here[each] = Folder(self.task, folder).newest(each, platform)
+                here[requirement] = Folder(self.task, folder).newest(requirement, platform)
         return here
 
     def download(self, packages: Sequence[Package], platform: str) -> list[str]:

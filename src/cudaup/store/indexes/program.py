@@ -105,5 +105,8 @@ def failure(name: str, wanted: list[str], said: str | None) -> str:
         lines = lines[-1:]
     told = "\n".join(f"  {line}" for line in lines[-12:]) or f"See {name}'s message above."
     if re.search(r"Retrying|Failed to fetch", said or ""):
-        told += f"\n{name} cannot reach its index. With no network, install --from a folder."
+        told += (
+            f"\n{name} cannot reach its index. With no network, take packages from a folder: "
+            "use `cudaup install --from FOLDER`, or set CUDAUP_PACKAGES."
+        )
     return f"{name} could not get {' '.join(wanted)}\n{told}"
