@@ -5,7 +5,8 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,7 +19,14 @@ from cudaup.errors import InstallError
 from cudaup.model.package import CONDA, Package
 from cudaup.model.version import Version
 from cudaup.store.archives import check_hash, damaged, move_into
-from cudaup.store.conda_settings import CHANNEL, NVIDIA_PACKAGES, SUBDIRS, conda_settings, stem_of
+from cudaup.store.conda_settings import (
+    CHANNEL,
+    NVIDIA_PACKAGES,
+    SUBDIRS,
+    CondaSettings,
+    conda_settings,
+    stem_of,
+)
 from cudaup.store.task import NotOfferedError, StoreTask
 from cudaup.system.coroutines import wait_for
 from cudaup.system.files import sha256_of
@@ -29,15 +37,17 @@ _T = TypeVar("_T")
 class Channel:
     def __init__(self, task: StoreTask) -> None:
         self.task = task
-        config = Config.load_from_default_locations("pixi")
         if task.offline_folder:
-            name, config = os.path.join(task.offline_folder, CHANNEL), Config()
+            config, settings = Config(), CondaSettings(os.path.join(task.offline_folder, CHANNEL))
         else:
-            name = _configure(task, config)
+            settings = conda_settings(task.machine)
+            config = _config_with(settings)
+        name, self._certificates = settings.channel, settings.certificates
         self._is_absent = os.path.isabs(name) and not os.path.isdir(name)
         self._channel = rattler.Channel(Path(name).as_uri() if os.path.isabs(name) else name)
-        self._client = rattler.Client.from_config(config, timeout=3600)
-        self._gateway = rattler.Gateway.from_config(config, client=self._client)
+        with _trusting(self._certificates):
+            self._client = rattler.Client.from_config(config, timeout=3600)
+            self._gateway = rattler.Gateway.from_config(config, client=self._client)
 
     def builds(self, platform: str) -> list[Version]:
         """The builds of nvcc that the channel has, newest first."""
@@ -144,19 +154,32 @@ class Channel:
 
     def _wait(self, purpose: str, start: Callable[[], Awaitable[_T]]) -> _T:
         try:
-            return wait_for(start)
+            with _trusting(self._certificates):
+                return wait_for(start)
         except Exception as error:
             raise _explained(purpose, error) from None
 
 
-def _configure(task: StoreTask, config: Config) -> str:
-    settings = conda_settings(task.machine)
+def _config_with(settings: CondaSettings) -> Config:
+    """pixi's own configuration, with conda's proxies."""
+    config = Config.load_from_default_locations("pixi")
     for scheme in ("http", "https"):
         if proxy := settings.proxies.get(scheme):
             config.set(f"proxy-config.{scheme}", str(proxy))
-    if settings.certificates:
-        os.environ.setdefault("SSL_CERT_FILE", settings.certificates)  # its only way in
-    return settings.channel
+    return config
+
+
+@contextmanager
+def _trusting(certificates: str | None) -> Iterator[None]:
+    """py-rattler takes a bundle only from the environment, which may be that of the user's job."""
+    if not certificates or "SSL_CERT_FILE" in os.environ:
+        yield
+        return
+    os.environ["SSL_CERT_FILE"] = certificates
+    try:
+        yield
+    finally:
+        os.environ.pop("SSL_CERT_FILE", None)
 
 
 def _explained(purpose: str, error: BaseException) -> BaseException:
