@@ -18,7 +18,9 @@ EXAMPLES = """\
   cudaup completion powershell | Out-String | Invoke-Expression   # in $PROFILE"""
 
 _SHELLS = ("bash", "zsh", "fish", "powershell")
-_PATHS = ("PATH", "FILE", "FOLDER", "LOG", "SOURCE", "SPEC|FILE", "OUT", "REPORT", "COMMAND")
+_PATHS = ("PATH", "FILE", "FOLDER", "DIR", "LOG", "SOURCE", "SPEC|FILE", "OUT", "REPORT")
+# PowerShell raises an error at this line of shtab's. Without it, it offers files.
+_RETURNS_NULL = "if ($results.Count -eq 0) { return $null }"
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -28,21 +30,28 @@ def configure(parser: ArgumentParser) -> None:
 def execute(args: Namespace, machine: Machine) -> int:
     import shtab
 
+    from cudaup.cli import completers
+
     parser = args.whole_parser()
     # argparse has no public way to walk a parser.
     for command in (value for a in parser._actions for value in (a.choices or {}).values()):
         for action in command._actions:
             if action.metavar in _PATHS:
-                action.complete = shtab.FILE
+                action.complete = completers.PATH
+            elif action.metavar == "COMMAND":
+                action.complete = completers.COMMAND
             # These flags take lists and other spellings too, so only here are they choices.
             action.choices = action.choices or _values(action.dest)
-    print(shtab.complete(parser, args.shell))
+    print(shtab.complete(parser, args.shell).replace(_RETURNS_NULL, ""))
     return 0
 
 
 def _values(destination: str) -> list[str] | None:
     offers = installable()
+    series = sorted({str(toolkit.version.series) for toolkit in offers if toolkit.version})
     values = {
+        "spec": series,
+        "specs": series,
         "consumers": consumer_names(),
         "parts": [*PARTS],
         "kind": [*KINDS],
