@@ -384,3 +384,10 @@ def test_install_fetches_ptxas_alone_and_makes_do_with_what_can_be_had(offline):
     assert "going on without CUDA 13.1" in result.warnings[0]
     assert stored(offline) == ["12.9.1"]
     assert offline.cli("check", path, "--install", "--toolkit", "13.1").returncode == 3
+
+
+def test_with_no_ptxas_one_release_is_advised_and_not_all(offline):
+    kernel = sample(offline, "k.ptx")
+    assert offline.cli("check", kernel).stderr.endswith("Fix: cudaup install 13 --minimal\n")
+    offline.cli("install", "13", "--minimal")
+    assert offline.cli("check", kernel).returncode == 0

@@ -12,6 +12,15 @@ class _Formatter(RawDescriptionHelpFormatter):
         # A fixed width spares argparse from importing shutil on every start.
         super().__init__(prog, max_help_position=22, width=80)
 
+    def _set_color(self, color: bool) -> None:
+        """Python 3.14 would import its slow colour themes here, though most runs print no help."""
+        self._wants_colour = color
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("_theme", "_decolor"):  # which argparse's own `_set_color` assigns
+            getattr(super(), "_set_color")(self._wants_colour)  # noqa: B009 (absent before 3.14)
+        return object.__getattribute__(self, name)
+
     def _fill_text(self, text: str, width: int, indent: str) -> str:
         """Wrap each paragraph, unless it has line breaks of its own."""
         return "\n\n".join(

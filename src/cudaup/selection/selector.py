@@ -8,7 +8,7 @@ from cudaup.consumers.lookup import take_inventory
 from cudaup.errors import RefusedError
 from cudaup.inventory.probe_cache import ProbeCache
 from cudaup.inventory.wrappers import is_shim
-from cudaup.model.fix import Fix
+from cudaup.model.fix import Fix, by_steps
 from cudaup.model.request import Request
 from cudaup.model.spec import Spec, parse_spec, split_specs
 from cudaup.model.toolkit import Component, Origin, Toolkit
@@ -159,12 +159,12 @@ class Selector:
             ]:
                 problem = f"the named toolkit {spec} has a ptxas that {broken[0]}"
             return RefusedError(problem, fix=FIX_FOR_A_PATH)
-        if spec:
-            problem = why_missing(self._inventory, spec)
-        else:
-            problem = "\n".join([f"no {wanted} is on this machine", *losers(self._inventory, None)])
         request = Request(spec or any_release(), minimal=wanted == "ptxas")
-        return RefusedError(problem, fix=install_fix(request))
+        if spec:
+            return RefusedError(why_missing(self._inventory, spec), fix=install_fix(request))
+        # With no SPEC, --install would fetch every series, so it is not advised.
+        problem = "\n".join([f"no {wanted} is on this machine", *losers(self._inventory, None)])
+        return RefusedError(problem, fix=by_steps(request))
 
 
 def _outgrown(toolkit: Toolkit, by: Toolkit) -> bool:

@@ -44,6 +44,7 @@ EXAMPLES = """\
   cudaup check kernels/
   cudaup check --toolkit '>=12.4' --install --resources kernel.ptx
   llc -mtriple=nvptx64 -mcpu=sm_80 < test.ll | cudaup check - -- -c
+  cudaup check --toolkit 12.8 --json --resources kernels/ > known.json
   cudaup check --baseline known.json --fail-on more-spills,new-warnings kernels/
   cudaup check --toolkit 12.9,13.0 --sass-diff attention kernel.ptx
   cudaup check --shard 2/4 --junit ptx.xml build/"""
