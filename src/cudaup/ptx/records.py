@@ -78,7 +78,7 @@ def results_json(row: Row, records: Sequence[Record]) -> list[dict[str, object]]
             "status": record.status,
             "diagnostics": record.diagnostics,
             "ptxas_path": cell.assembler.path,
-            "cleaned": row.source.cleaned,
+            "cleaned": [blemish.value for blemish in row.source.cleaned],
             "content": record.content,
             "lowered_to": as_text(cell.lowered_to),
         }

@@ -32,7 +32,7 @@ _HEADER_IN_ANY_CASE = [
 _ASCII_ONLY = bytes(range(128)) + b"?" * 128
 
 
-class Blemish(str, Enum):
+class Blemish(Enum):
     """What some releases refuse a file for. The values are those of `cleaned` in JSON."""
 
     BYTE_ORDER_MARK = "a byte-order mark"

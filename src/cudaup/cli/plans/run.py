@@ -28,7 +28,6 @@ DESCRIPTION = (
 EXAMPLES = """\
   cudaup run -- python train.py
   cudaup run --arch sm_103 --install -- nvcc -arch=sm_103 -cubin kernel.cu
-  cudaup run --install -- vllm serve MODEL
   cudaup run --install --libs -- pip install pycuda
   cudaup run --toolkit 12.9 --for triton -- pytest"""
 

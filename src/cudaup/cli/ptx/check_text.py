@@ -225,6 +225,6 @@ def _lesser_causes(tally: Tally) -> str:
 
 def _about_cleaning(cleaned: Sequence[Blemish]) -> str:
     changes = [f"converted from {_ENCODINGS[it]} to UTF-8" for it in cleaned if it in _ENCODINGS]
-    if removed := [blemish for blemish in cleaned if blemish not in _ENCODINGS]:
+    if removed := [blemish.value for blemish in cleaned if blemish not in _ENCODINGS]:
         changes.append(f"with {' and '.join(removed)} removed")
     return f"ptxas was given a copy {', '.join(changes)}"

@@ -74,6 +74,6 @@ def _who_said_what(row: Row) -> str:
     for (status, *texts), cells in alike.items():
         lines.append(f"ptxas {', '.join(cell.assembler.label for cell in cells)}: {status}")
         lines += [f"  {text}" for text in texts]
-    if row.source.cleaned:
-        lines.append(f"{name}: note: it has {' and '.join(row.source.cleaned)}")
+    if blemishes := [blemish.value for blemish in row.source.cleaned]:
+        lines.append(f"{name}: note: it has {' and '.join(blemishes)}")
     return "".join(f"{printable(line, keep='')}\n" for line in lines)

@@ -38,7 +38,7 @@ def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("installing what a framework needs").add_argument
     flags.add_for(
         add,
-        "install the parts that these consumers lack, such as torch or vllm; "
+        "install the parts that these consumers lack, such as torch or jax; "
         "with no SPEC, pick the release too",
     )
     flags.add_arch(add)
