@@ -32,13 +32,19 @@ if TYPE_CHECKING:  # most runs need neither, and their imports are slow
     from cudaup.ptx.keeping import Keeper
 
 DESCRIPTION = (
-    "Assemble PTX with every ptxas release, and show which accept it. The exit status is 1 if a "
-    "release rejects a file, crashes or times out, or if no release supports a file."
+    "Assemble PTX with every ptxas release on this machine, and show which accept it. A "
+    "release that does not know a file's PTX level or architecture is `unsupported`, which is "
+    "no failure. The flags after `--` go to ptxas; PTX that calls external functions needs `-- "
+    "-c`.\n\n"
+    "The exit status is 1 if a release rejects a file, crashes or times out, or if no release "
+    "supports a file. With --baseline it is 1 only if a result got worse, or changed in a way "
+    "that --fail-on names."
 )
 EXAMPLES = """\
   cudaup check kernels/
   cudaup check --toolkit '>=12.4' --install --resources kernel.ptx
   llc -mtriple=nvptx64 -mcpu=sm_80 < test.ll | cudaup check - -- -c
+  cudaup check --toolkit 12.8 --json --resources kernels/ > known.json
   cudaup check --baseline known.json --fail-on more-spills,new-warnings kernels/
   cudaup check --toolkit 12.9,13.0 --sass-diff attention kernel.ptx
   cudaup check --shard 2/4 --junit ptx.xml build/"""
@@ -194,6 +200,8 @@ def _flags_and_archs(args: Namespace) -> tuple[list[str], list[str]]:
     given = parse_arguments(args.ptxas_flags)
     names = [*(args.arch or ()), *filter(None, [given.arch])]
     archs = [str(arch) for arch in parse_choice({}, arch=names).archs]
+    if names and not archs:
+        warn(args, ["--arch native is not used: each file is assembled for its own .target"])
     return given.flags, archs
 
 

@@ -9,7 +9,7 @@ from cudaup.cli.releases.table import add_repeating, print_table, repeater_from
 from cudaup.cli.reports import print_report
 from cudaup.each.caveats import caveats_of_all
 from cudaup.each.first_error import end_of
-from cudaup.each.repeater import Line
+from cudaup.each.line import Line
 from cudaup.each.rows import toolkit_id
 from cudaup.errors import RefusedError
 from cudaup.model.shell import as_typed
@@ -17,9 +17,13 @@ from cudaup.selection.row_notes import CRASHED, TIMED_OUT
 from cudaup.system.machine import Machine
 
 DESCRIPTION = (
-    "Run a command once per toolkit, oldest first, each time under that toolkit's plan and with "
-    "JIT caches of its own. Name build folders by $CUDAUP_TOOLKIT_ID. The exit status is 1 if any "
-    "run fails."
+    "Run a command once with each toolkit, oldest first, as `cudaup run --toolkit` would. "
+    "Every run gets the same stdin, and JIT caches of its own. $CUDAUP_TOOLKIT_ID holds a name "
+    "for its build folders.\n\n"
+    "A consumer that cannot use a run's toolkit keeps another, and the table says so. If --for "
+    "names that consumer, the run is refused instead.\n\n"
+    "The exit status is 1 if any run fails. Otherwise it is 3 if a run was refused, and either "
+    "--toolkit or --strict was given or nothing passed."
 )
 EXAMPLES = """\
   cudaup each -- pytest tests/
@@ -71,6 +75,4 @@ def _add_case(junit: JunitFile, line: Line, command: str) -> None:
     elif line.status != "pass":
         remark = Remark("skipped", line.status, line.problem or "an earlier row has failed")
     name, seconds = toolkit_id(trial.toolkit), f"{trial.seconds:.3f}"
-    junit.add(
-        {"classname": command, "name": name, "time": seconds}, remark, [*line.elsewhere, *tail]
-    )
+    junit.add({"classname": command, "name": name, "time": seconds}, remark, [*line.remarks, *tail])

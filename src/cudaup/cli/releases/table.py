@@ -7,8 +7,9 @@ from cudaup.cli import flags
 from cudaup.cli.choice import add_choice, choice_from
 from cudaup.cli.columns import DIM, GREEN, RED, YELLOW, Screen, counted, one_line, padded, widths_of
 from cudaup.cli.terminal import audience
+from cudaup.each.line import Line
 from cudaup.each.logs import Logs
-from cudaup.each.repeater import Line, Repeater
+from cudaup.each.repeater import Repeater
 from cudaup.each.rows import Job
 from cudaup.selection.selector import parse_specs
 from cudaup.system.machine import Machine
@@ -19,9 +20,14 @@ _COLOURS = {"pass": GREEN, "fail": RED, "refused": YELLOW, "skipped": DIM}
 def add_repeating(parser: ArgumentParser) -> None:
     add_choice(parser, several=True, parts=True)
     logs = parser.add_mutually_exclusive_group().add_argument
-    logs("--logs", metavar="DIR", help="keep each row's output here (default: in the cache)")
-    logs("--no-logs", action="store_true", help="keep none, and give the command these streams")
-    flags.add_json(parser.add_argument, "the results, with the command's output on stderr,")
+    logs("--logs", metavar="DIR", help="keep each run's output here (default: in the cache)")
+    logs(
+        "--no-logs",
+        action="store_true",
+        help="keep no output, and give the command cudaup's own stdout and stderr",
+    )
+    about = "print the results as JSON; the command's output goes to stderr"
+    parser.add_argument("--json", action="store_true", help=about)
     flags.add_command(parser)
 
 
@@ -55,7 +61,7 @@ def print_table(machine: Machine, lines: Sequence[Line]) -> None:
             print("  ".join([*cells, root]).rstrip())
         else:
             print("  ".join(cells).rstrip(), screen.paint(f"  {row[-1]}", DIM), sep="\n")
-        for remark in filter(None, [line.problem, *line.elsewhere, _about_unsupported(line)]):
+        for remark in filter(None, [line.problem, *line.remarks, _about_unsupported(line)]):
             print(screen.paint(screen.prose(f"  ! {one_line(remark)}"), YELLOW))
     failures = [text for line in lines for text in _about_failure(line, screen)]
     if failures:
@@ -71,8 +77,6 @@ def _about_failure(line: Line, screen: Screen) -> Iterator[str]:
 
 def _about_unsupported(line: Line) -> str | None:
     files = line.trial.unsupported_files if line.trial and line.status != "skipped" else ()
-    return (
-        f"it does not support {counted(len(files), 'file')}, such as {min(files)}"
-        if files
-        else None
-    )
+    if not files:
+        return None
+    return f"it does not support {counted(len(files), 'file')}, such as {min(files)}"

@@ -30,13 +30,13 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("specs", nargs="*", metavar="SPEC", help=options.SPEC_HELP)
     parser.add_argument("--to", required=True, metavar="FOLDER", help="the folder to fill")
     options.add_parts(parser)
-    flags.add_platform(parser.add_argument, "for these, in place of this machine's")
+    flags.add_platform(parser.add_argument, "download for other platforms than this machine's")
     flags.add_json(parser.add_argument, "the packages")
 
 
 def execute(args: Namespace, machine: Machine) -> int:
     platforms = parse_platforms(split_words(args.platforms)) or [machine.platform]
-    specs, parts = list(map(parse_release_spec, args.specs)), options.parts_from(args)
+    specs, parts = list(map(parse_release_spec, args.specs)), flags.parts_from(args)
     if not specs and (parts or args.minimal):
         raise BadInputError("--with and --minimal need a SPEC; the lock has its own parts")
     wanted: list[tuple[Request | Selection, str]]

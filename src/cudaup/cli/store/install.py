@@ -15,8 +15,13 @@ from cudaup.store.install import install
 from cudaup.system.machine import Machine
 
 DESCRIPTION = (
-    "Install CUDA releases into cudaup's store, side by side and without root, and print their "
-    "roots. Downloads follow your settings for pip or uv, and for conda."
+    "Install the newest CUDA release that each SPEC admits, without root, and print its "
+    "folder. A release has nvcc, NVVM, the runtime and CCCL, and --with adds more. One that is "
+    "already installed gains the parts and keeps its path.\n\n"
+    "NVIDIA's wheels have no nvcc before CUDA 13. For CUDA 12 it comes from conda-forge, which "
+    "needs cudaup's `conda` extra.\n\n"
+    "Releases are kept side by side in the store, which is CUDAUP_HOME or else "
+    "~/.local/share/cudaup. Downloads follow your settings for pip or uv, and for conda."
 )
 EXAMPLES = """\
   cudaup install 13.0
@@ -30,19 +35,25 @@ def configure(parser: ArgumentParser) -> None:
     options.add_parts(parser)
     options.add_source(parser)
     flags.add_json(parser.add_argument, "the toolkits")
-    add = parser.add_argument_group("letting the consumers decide").add_argument
-    flags.add_for(add, "pick the release, unless a SPEC does, and the parts that these need")
+    add = parser.add_argument_group("installing what a framework needs").add_argument
+    flags.add_for(
+        add,
+        "install the parts that these consumers lack, such as torch or jax; "
+        "with no SPEC, pick the release too",
+    )
     flags.add_arch(add)
     flags.add_driver(add)
     flags.add_python(add)
 
 
 def execute(args: Namespace, machine: Machine) -> int:
-    machine, parts = options.with_source(args, machine), options.parts_from(args)
+    machine, parts = options.with_source(args, machine), flags.parts_from(args)
     requests = [Request(parse_spec(text), parts, args.minimal) for text in args.specs]
     if args.consumers:
-        toolkits = [toolkit for request in requests for toolkit in _for(args, machine, request)]
-        toolkits = toolkits or _for(args, machine, None)
+        toolkits = [
+            toolkit for request in requests for toolkit in _for_consumers(args, machine, request)
+        ]
+        toolkits = toolkits or _for_consumers(args, machine, None)
     elif args.arch or args.driver or args.python:
         raise BadInputError("--arch, --driver and --python describe the consumers in --for")
     elif requests:
@@ -60,7 +71,7 @@ def execute(args: Namespace, machine: Machine) -> int:
     return 0
 
 
-def _for(args: Namespace, machine: Machine, request: Request | None) -> list[Toolkit]:
+def _for_consumers(args: Namespace, machine: Machine, request: Request | None) -> list[Toolkit]:
     """The toolkits that serve the consumers, once all that they need is here."""
     from cudaup.advice.verdict import plan_from
     from cudaup.cli.choice import announce
@@ -76,10 +87,13 @@ def _for(args: Namespace, machine: Machine, request: Request | None) -> list[Too
         for decision in planner.decisions
         if decision.participant.required and decision.served_by
     ]
-    extra, stored = options.parts_from(args), [t for t in toolkits if t.kind is Origin.STORE]
+    extra, stored = flags.parts_from(args), [t for t in toolkits if t.kind is Origin.STORE]
     if extra and not request:
         if not stored:
-            raise BadInputError("they need no stored toolkit to add --with to\nGive a SPEC too.")
+            raise BadInputError(
+                "what is on this machine serves these consumers, so there is no stored toolkit "
+                "to add --with to\nGive a SPEC too."
+            )
         return [install(machine, Request(parse_spec(t.root), extra, True), report) for t in stored]
     if not stored:
         tell(args, "nothing to install: what is on this machine serves them")

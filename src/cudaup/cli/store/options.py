@@ -5,18 +5,19 @@ from argparse import ArgumentParser, Namespace
 from cudaup.cli import flags
 from cudaup.errors import BadInputError
 from cudaup.inventory.pin import find_pin
-from cudaup.model.choice import split_words
-from cudaup.model.parts import PARTS, parse_parts
+from cudaup.model.parts import PARTS
 from cudaup.model.pin import Pin
 from cudaup.system.machine import Machine
 
-SPEC_HELP = "13, 13.0, 13.0.2, 13.0.88 or '>=12.8,<13'"
+SPEC_HELP = f"{flags.VERSIONS} or latest"
 
 
 def add_parts(parser: ArgumentParser) -> None:
     flags.add_with(parser.add_argument, f"also these parts: {', '.join(list(PARTS)[1:])}")
     parser.add_argument(
-        "--minimal", action="store_true", help="ptxas and libdevice, without the other compilers"
+        "--minimal",
+        action="store_true",
+        help="only ptxas and libdevice, which is all that Triton and lit need",
     )
 
 
@@ -29,10 +30,6 @@ def add_source(parser: ArgumentParser) -> None:
     )
 
 
-def parts_from(args: Namespace) -> frozenset[str]:
-    return parse_parts(split_words(args.parts))
-
-
 def with_source(args: Namespace, machine: Machine) -> Machine:
     if args.source is None:
         return machine
@@ -41,9 +38,9 @@ def with_source(args: Namespace, machine: Machine) -> Machine:
     return machine._replace(environ={**machine.environ, "CUDAUP_PACKAGES": args.source})
 
 
-def required_pin(machine: Machine) -> Pin:
+def required_pin(machine: Machine, with_toolkit: bool = True) -> Pin:
     pin = find_pin(machine)
-    if not pin or not pin.toolkit:
-        where = f"{pin.path} names no toolkit" if pin else "no folder from here up has a pin"
-        raise BadInputError(f"{where}\nMake one with `cudaup pin SPEC`.")
+    if not pin or (with_toolkit and not pin.toolkit):
+        lack = f"{pin.path} names no toolkit" if pin else "no folder from here up has a pin"
+        raise BadInputError(f"{lack}\nMake one with `cudaup pin SPEC`.")
     return pin
