@@ -2,13 +2,19 @@ import gc
 import os
 import signal
 import sys
-import sysconfig
 from pathlib import Path
 
 import pytest
 from support.index import build_index
 from support.machine import FakeMachine
-from support.speed import RememberingRunner, import_as_it_is, in_turn, memory_folder
+from support.speed import (
+    OWN_SITE,
+    RememberingRunner,
+    import_as_it_is,
+    in_turn,
+    memory_folder,
+    remembered_by_all,
+)
 
 from cudaup.system.machine import cores
 
@@ -43,7 +49,8 @@ def _let_children_take_signals():
     for name in ("SIGINT", "SIGHUP", "SIGQUIT"):
         number = getattr(signal, name, None)
         if number and signal.getsignal(number) == signal.SIG_IGN:
-            signal.signal(number, lambda *_: None)
+            handler = signal.default_int_handler if name == "SIGINT" else lambda *_: None
+            signal.signal(number, handler)
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -90,7 +97,7 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(scope="module", autouse=True)
 def _own_python_stays_as_it_is():
     def installed():
-        return sorted(Path(sysconfig.get_path("purelib")).glob("*.dist-info"))
+        return sorted(Path(OWN_SITE).glob("*.dist-info"))
 
     before = installed()
     yield
@@ -103,6 +110,7 @@ def _fake_tier(request, tmp_path_factory):
         if request.path.parent == FAKE:
             # Outside this project, whose pyproject.toml each machine would parse for a pin.
             patch.chdir(tmp_path_factory.mktemp("cwd"))
+            patch.setattr("cudaup.binaries.cache.Binaries.remembered", remembered_by_all)
             if request.path.name != "test_probing.py":
                 patch.setattr("cudaup.inventory.probes.Runner", RememberingRunner)
                 patch.setattr("cudaup.inventory.probes.in_parallel", in_turn)

@@ -4,16 +4,20 @@ import importlib
 import os
 import re
 import sys
+import sysconfig
 
 import pytest
 
+from cudaup.binaries.cache import Binaries
 from cudaup.inventory import probes
 from cudaup.system.process import Runner
 from cudaup.system.reads import read_bytes
 
+OWN_SITE = sysconfig.get_path("purelib")
 _ROOM_NEEDED = 1 << 30
 _ANY_HOME = "<home>"
-_descriptions, _scripts, _answers = {}, {}, {}
+_descriptions, _scripts, _answers, _own_files = {}, {}, {}, {}
+_remembered = Binaries.remembered
 
 
 def memory_folder():
@@ -45,6 +49,15 @@ def in_turn(work, items, *_):
     return [work(item) for item in items]
 
 
+def remembered_by_all(binaries, question, paths, work):
+    """Stands in for `Binaries.remembered`. Each machine would read the tests' own packages anew."""
+    if not all(path.startswith(f"{OWN_SITE}{os.sep}") for path in paths):
+        return _remembered(binaries, question, paths, work)
+    if (key := (question, *paths)) not in _own_files:
+        _own_files[key] = _remembered(binaries, question, paths, work)
+    return _own_files[key]
+
+
 class RememberingRunner(Runner):
     """Starts each program once for a probe, where each new machine would start it again.
 
@@ -56,11 +69,12 @@ class RememberingRunner(Runner):
     def __init__(self, environ, *arguments):
         super().__init__(environ, *arguments)
         self._home = home = environ.get("HOME", "")
+        given = set(environ) - {"PYTHONSAFEPATH"}  # which every probe gets
         # Whatever could change an answer, or keep it from coming, calls for a real run.
         self._may_replay = (
             re.fullmatch(r"(/[\w.-]+)*", home, re.ASCII)  # nothing that ascii() would escape
             and not os.path.exists(f"{home}/.local/lib")
-            and not any(name.startswith(("PYTHON", "LD_", "CUDAUP_PROBE")) for name in environ)
+            and not any(name.startswith(("PYTHON", "LD_", "CUDAUP_PROBE")) for name in given)
         )
 
     def attempt(self, command):
@@ -81,10 +95,10 @@ class RememberingRunner(Runner):
     def _describe_python(self, command):
         # The user's site-packages is all that differs between machines.
         home = self._home
-        if known := _descriptions.get(bool(home)):
+        if known := _descriptions.get(question := (bool(home), *command)):
             return 0, known.replace(_ANY_HOME, home)
         status, text = super().attempt(command)
         general = text.replace(f"'{home}/.local/lib/", f"'{_ANY_HOME}/.local/lib/")
         if status == 0 and not (home and home in general):
-            _descriptions[bool(home)] = general
+            _descriptions[question] = general
         return status, text
