@@ -9,7 +9,17 @@ from xml.etree import ElementTree
 import pytest
 from support.index import stored
 from support.machine import CUDAUP, script, write
-from support.ptx import BUILDS, interrupt, lone_ptxas, ptx, report, sample, statuses
+from support.ptx import (
+    BUILDS,
+    hold_time_outs,
+    interrupt,
+    lone_ptxas,
+    names_a_process,
+    ptx,
+    report,
+    sample,
+    statuses,
+)
 
 from cudaup.cli.columns import Screen
 from cudaup.cli.main import main
@@ -127,10 +137,14 @@ def test_the_cache_is_keyed_on_content_assembler_and_flags(three):
     assert started("a.ptx", "b.ptx") == 3
 
 
-def test_time_outs_and_kills_are_not_cached(three):
+def test_time_outs_and_kills_are_not_cached(three, monkeypatch):
     sample(three, "a.ptx", "// hangs 12.4.131\n// kills 13.0.88")
+    pids = three.root / "lone/12.4.131/bin/ptxas.pids"
     for _ in range(2):
-        result = three.cli("check", "--json", "--timeout", "0.2", "--toolkit", "12.4", "a.ptx")
+        pids.unlink(missing_ok=True)
+        with monkeypatch.context() as patch:
+            hold_time_outs(patch, until=lambda: names_a_process(pids))
+            result = three.cli("check", "--json", "--timeout", "0.2", "--toolkit", "12.4", "a.ptx")
         assert (statuses(result), result.returncode) == (["timeout"], 1)
         assert statuses(three.cli("check", "--json", "--toolkit", "13", "a.ptx")) == ["crash"]
     assert len(three.calls()) == 4

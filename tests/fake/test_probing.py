@@ -2,12 +2,13 @@
 
 import errno
 import os
+import subprocess
 import sys
 import time
 
 import pytest
 from support.machine import link, script, write
-from support.ptx import assert_all_end
+from support.ptx import assert_all_end, hold_time_outs, names_a_process
 from support.speed import RememberingRunner
 
 from cudaup.inventory import probes
@@ -99,14 +100,15 @@ def test_a_hanging_binary_is_killed_with_its_children_and_asked_again_later(mach
     machine.listing()  # so that no healthy program has to answer within the short time-out
     script(ptxas, body)
     machine.calls()
-    machine.set(CUDAUP_PROBE_TIMEOUT=0.5)
-    assert ptxas_problem(machine) == "timed out after 0.5 s"
+    machine.set(CUDAUP_PROBE_TIMEOUT=0.1)
+    hold_time_outs(monkeypatch, until=lambda: names_a_process(pid_file))
+    assert ptxas_problem(machine) == "timed out after 0.1 s"
     assert len(machine.calls()) == 1
     assert any("timed out" in warning for warning in machine.plan(arch="90").warnings)
     assert machine.calls() == []
-    assert pid_file.read_text().strip()
     assert_all_end(pid_file)
 
+    pid_file.unlink()
     later = time.time() + 600
     monkeypatch.setattr(time, "time", lambda: later)
     machine.listing()
@@ -249,6 +251,8 @@ def test_the_replays_of_other_tests_answer_as_the_programs_do(machine, monkeypat
     monkeypatch.setattr(probes, "Runner", RememberingRunner)
     assert answers() == real
     assert not any("problem" in answer for each in real[0] for answer in each)
+    monkeypatch.delattr(subprocess, "Popen")  # by now, all of it is replayed
+    assert answers() == real
 
 
 def test_a_broken_python(machine):

@@ -5,18 +5,18 @@ import os
 import signal
 import sys
 import threading
-import time
+from traceback import walk_stack
 
 import pytest
 from support.machine import script, uses, write
-from support.ptx import ptx
+from support.ptx import ptx, wait_until
 
 from cudaup import RefusedError
 from cudaup.cli import columns, terminal
 from cudaup.cli.main import whole_parser
 from cudaup.cli.wrapping import wrapped
 from cudaup.inventory.python_env import interpreter_flags
-from cudaup.system.threads import in_parallel
+from cudaup.system.threads import awaited, in_parallel
 
 
 @pytest.fixture
@@ -228,9 +228,13 @@ def test_in_a_pipe_a_toolkit_and_its_root_share_a_line(machine):
 def test_ctrl_c_is_heard_whichever_thread_the_system_gives_it_to():
     stopped = threading.Event()
 
+    def main_thread_waits():
+        stack = walk_stack(sys._current_frames()[threading.main_thread().ident])
+        return any(frame.f_code is awaited.__code__ for frame, _ in stack)
+
     def work(number):
         if number == 2:
-            time.sleep(0.05)  # until the main thread waits
+            wait_until(main_thread_waits)
             signal.pthread_kill(threading.get_ident(), signal.SIGINT)
         endings.append(stopped.wait(20))
 

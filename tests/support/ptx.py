@@ -7,6 +7,7 @@ import shlex
 import subprocess
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 from support import toolchains
 from support.machine import CUDAUP, script, write
@@ -52,6 +53,16 @@ def wait_until(condition, seconds=60, failure="it did not happen in time"):
         time.sleep(0.01)
 
 
+def names_a_process(pids):
+    return pids.exists() and bool(pids.read_text().strip())
+
+
+def hold_time_outs(monkeypatch, until):
+    """No tool times out before `until()` holds, however slowly it starts."""
+    clock = SimpleNamespace(monotonic=lambda: time.monotonic() if until() else 0)
+    monkeypatch.setattr("cudaup.system.process.time", clock)
+
+
 def is_running(pid):
     with contextlib.suppress(OSError):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
@@ -75,7 +86,7 @@ def interrupt(machine, arguments, pids, number):
         text=True,
         start_new_session=True,
     )
-    wait_until(lambda: pids.exists() and pids.read_text().strip())
+    wait_until(lambda: names_a_process(pids))
     job.send_signal(number)
     output = job.communicate(timeout=30)[0]
     assert_all_end(pids)
