@@ -4,6 +4,7 @@ import os
 from enum import Enum
 
 from cudaup.inventory.python_env import PythonEnv
+from cudaup.inventory.venv_files import venv_settings
 from cudaup.system import reads
 from cudaup.system.files import folders_up, read_start
 from cudaup.system.machine import Machine
@@ -23,7 +24,8 @@ def project_tool(machine: Machine, python: PythonEnv) -> ProjectTool | None:
     parent, name = os.path.split(prefix)
     if f"{os.sep}.pixi{os.sep}envs{os.sep}" in prefix:
         return ProjectTool.PIXI
-    places = dict.fromkeys((ProjectTool.UV, ProjectTool.POETRY), [parent] * (name == ".venv"))
+    beside = [parent] if name == ".venv" else []
+    places = {ProjectTool.UV: beside, ProjectTool.POETRY: beside}
     # These two can keep the environment outside the project.
     if resolved(machine.environ.get("UV_PROJECT_ENVIRONMENT") or "/") == resolved(prefix):
         places[ProjectTool.UV] = list(folders_up())
@@ -38,7 +40,7 @@ def project_tool(machine: Machine, python: PythonEnv) -> ProjectTool | None:
 def is_by_uv(machine: Machine, python: PythonEnv) -> bool:
     """Whether to install with uv: it has made the environment, or there is no pip in it."""
     has_pip = python.locate("pip") is not None
-    is_uvs = "\nuv = " in read_start(f"{python.prefix}/pyvenv.cfg")
+    is_uvs = bool(python.prefix and "uv" in venv_settings(python.prefix))
     return (is_uvs or not has_pip) and bool(machine.which("uv"))
 
 

@@ -8,8 +8,10 @@ import os
 import re
 import sys
 from collections.abc import Callable, Sequence
+from itertools import filterfalse
 
 from cudaup.inventory.answers import Answer
+from cudaup.inventory.venv_files import paths_named_in, pth_files
 from cudaup.model.environ import Environ
 from cudaup.model.toolkit import Defect
 from cudaup.model.version import Version
@@ -255,18 +257,14 @@ def _python(run: Runner, path: str, *packages: str) -> Answer:
     except (SyntaxError, ValueError):
         raise ProbeError(f"did not answer as a Python does: {excerpt(text)}") from None
     watched = list(answer["sites"])
-    for site in list(filter(os.path.isdir, watched)):
-        for name in (name for name in os.listdir(site) if name.endswith(".pth")):
-            watched.append(file := os.path.join(site, name))
-            # Python leaves out a folder that is not there, until it is.
-            lines = read_start(file).splitlines()
-            named = (line.rstrip() for line in lines if not line.startswith(("#", "import ")))
-            watched += [p for line in named if not os.path.exists(p := os.path.join(site, line))]
+    for file in (file for site in answer["sites"] for file in pth_files(site)):
+        # Python leaves out a folder that is not there, until it is.
+        watched += [file, *filterfalse(os.path.exists, paths_named_in(file))]
     watched.append(os.path.join(answer["prefix"], "pyvenv.cfg"))
     return {**answer, "depends_on": {place: stamp(place) for place in watched}}
 
 
-def _pin(run: Runner, path: str) -> Answer:
+def _pin(_: Runner, path: str) -> Answer:
     from cudaup.inventory.pin_file import answer_for
 
     return answer_for(path)

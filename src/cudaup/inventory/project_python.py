@@ -5,11 +5,11 @@ are asked for their versions, and so it counts only if this user has made it in 
 """
 
 import os
-import re
 import sys
 from typing import NamedTuple
 
 from cudaup.inventory.python_env import PythonEnv, python_on_path
+from cudaup.inventory.venv_files import paths_named_in, pth_files, venv_settings
 from cudaup.model.pin import OWN_FILE, PYPROJECT
 from cudaup.system import reads
 from cudaup.system.files import Listings, folders_up, read_start
@@ -77,16 +77,10 @@ def _objection(machine: Machine, folder: str) -> str:
 
 
 def _described(machine: Machine, folder: str) -> PythonEnv:
-    settings = dict(
-        re.findall(r"(?m)^([\w-]+)\s*=\s*(.*?)\s*$", read_start(f"{folder}/pyvenv.cfg"))
-    )
-    sites = sites_of(folder)
-    if settings.get("include-system-site-packages", "").lower() == "true":
-        base = (
-            settings.get("home", "")
-            if machine.windows
-            else os.path.dirname(settings.get("home", ""))
-        )
+    settings, sites = venv_settings(folder), sites_of(folder)
+    if settings.get("include-system-site-packages", "true").lower() == "true":
+        home = settings.get("home", "")
+        base = home if machine.windows else os.path.dirname(home)
         below = [os.path.relpath(site, folder) for site in sites]
         places = [os.path.join(base, place) for place in below]
         # Debian's Python keeps its packages elsewhere.
@@ -95,13 +89,10 @@ def _described(machine: Machine, folder: str) -> PythonEnv:
     path = list(map(absolute, machine.search_folders("PYTHONPATH")))
     for site in sites:
         path.append(site)
-        for name in (name for name in names_in_folder(site) if name.endswith(".pth")):
-            lines = map(str.rstrip, read_start(os.path.join(site, name)).splitlines())
-            named = (line for line in lines if line and not line.startswith(("#", "import")))
-            path += filter(reads.isdir, (absolute(os.path.join(site, line)) for line in named))
-    executable = os.path.join(
-        folder, *(("Scripts", "python.exe") if machine.windows else ("bin", "python"))
-    )
+        for file in pth_files(site):
+            path += filter(reads.isdir, map(absolute, paths_named_in(file)))
+    program = ("Scripts", "python.exe") if machine.windows else ("bin", "python")
+    executable = os.path.join(folder, *program)
     return PythonEnv(executable, tuple(dict.fromkeys(path)), folder, sites=tuple(sites))
 
 
