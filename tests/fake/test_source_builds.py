@@ -9,6 +9,7 @@ import pytest
 from support.index import build_wheel
 from support.machine import findings, script, write
 
+from cudaup.consumers import pip_command
 from cudaup.inventory.stored import MANIFEST
 from cudaup.model.choice import parse_choice
 from cudaup.plan.planner import Planner
@@ -40,6 +41,11 @@ def leader(machine, command, **choice):
         ("uv add git+https://example.org/someone/causal-conv1d.git@main", TORCH),
         ("uv pip install mamba-ssm@https://example.org/main.zip", TORCH),
         ("pip install llama-cpp-python -Ccmake.args=-DGGML_CUDA=ON", {"cublas_v2.h"}),
+        ("python -Impip install pycuda", PYCUDA),
+        ("uv pip install tool pycuda", PYCUDA),
+        ("uv add --group run pip pycuda", PYCUDA),
+        ("uv tool install pycuda", None),
+        ("python build.py -m pip install pycuda", None),
         ("pip install llama-cpp-python", None),
         ("pip install ./pycuda-2026.1-cp311-cp311-linux_x86_64.whl", None),
         ("pip install --target pycuda numpy", None),
@@ -243,3 +249,11 @@ def test_condas_folders_leave_the_flags_with_its_nvcc(machine, libs):
     assert environ["CXXFLAGS"] == f"-O2 -I{prefix}/include -I{new}/include"
     assert environ["LDFLAGS"].startswith(f"-L{new}/lib64 -L{new}/lib64/stubs")
     assert ("-rpath" in environ["LDFLAGS"]) == libs
+
+
+def test_a_commands_files_are_read_once_for_a_plan(machine, monkeypatch):
+    write(Path("requirements.txt"), "pycuda\n")
+    read, original = [], pip_command.read_bytes
+    monkeypatch.setattr(pip_command, "read_bytes", lambda *a: read.append(a[0]) or original(*a))
+    assert set(leader(machine, "pip install -r requirements.txt").needs) == PYCUDA
+    assert read == [str(Path("requirements.txt").absolute())]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from cudaup.consumers import record_of, torch
 from cudaup.consumers.base.role import Context, Importance, Prediction, Role
@@ -34,14 +35,19 @@ _USUAL_HEADERS = (
 
 
 def roles(context: Context, required: bool) -> list[Role]:
-    role = SourceBuild(context)
+    role = _source_build(context)
     return [role] if required or role.needs else []
 
 
 def built_with(context: Context) -> Version | None:
     """The CUDA release of the PyTorch that an isolated build will get."""
-    isolated = SourceBuild(context).isolated
+    isolated = _source_build(context).isolated
     return isolated.cuda if isolated else None
+
+
+@lru_cache(maxsize=1)  # it parses the command's files, and one plan asks for it several times
+def _source_build(context: Context) -> "SourceBuild":
+    return SourceBuild(context)
 
 
 class SourceBuild(Nvcc):

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import sys
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -24,6 +23,14 @@ _WITH_VALUES = (
     *("-p", "--python", "-t", "--target", "--prefix", "-w", "--wheel-dir", "-o", "--out-dir"),
     *("--no-binary", "--only-binary", "--no-build-isolation-package", "--cache-dir", "--src"),
 )
+_UV_INDEX_VARIABLES = (
+    "UV_TORCH_BACKEND",
+    "UV_INDEX",
+    "UV_DEFAULT_INDEX",
+    "UV_INDEX_URL",
+    "UV_EXTRA_INDEX_URL",
+)
+_PIP_INDEX_VARIABLES = ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL")
 _FALSE = ("0", "false", "no", "off", "n", "f")
 
 
@@ -55,12 +62,13 @@ class PipCommand(NamedTuple):
             return False
         if not self.installer.is_uv:  # pip reads this variable the other way round
             return environ.get("PIP_NO_BUILD_ISOLATION", "1").lower() not in _FALSE
+        settings = _at(_project("."), "tool", "uv")
         exempt = [
             *values(words, ("--no-build-isolation-package",)),
-            *_texts(_project("."), "tool", "uv", "no-build-isolation-package"),
+            *_texts(settings, "no-build-isolation-package"),
         ]
         is_off = environ.get("UV_NO_BUILD_ISOLATION", "0").lower() not in _FALSE
-        is_off = is_off or _at(_project("."), "tool", "uv", "no-build-isolation") is True
+        is_off = is_off or _at(settings, "no-build-isolation") is True
         return not is_off and package not in map(required_name, exempt)
 
     def build_constraints(self) -> list[str]:
@@ -74,17 +82,7 @@ class PipCommand(NamedTuple):
 
     def indexes(self) -> list[str]:
         """The indexes and PyTorch backends that are asked for, on the command line first."""
-        names = (
-            (
-                "UV_TORCH_BACKEND",
-                "UV_INDEX",
-                "UV_DEFAULT_INDEX",
-                "UV_INDEX_URL",
-                "UV_EXTRA_INDEX_URL",
-            )
-            if self.installer.is_uv
-            else ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL")
-        )
+        names = _UV_INDEX_VARIABLES if self.installer.is_uv else _PIP_INDEX_VARIABLES
         given = values(self.installer.arguments, (*_INDEXES, "--torch-backend"))
         return [*given, *(self.environ[name] for name in names if self.environ.get(name))]
 
@@ -126,12 +124,10 @@ def _project(folder: str) -> dict[str, Any]:
     """A pyproject.toml that cannot be read is the installer's to report."""
     if not (text := _text_of(os.path.join(folder, "pyproject.toml"))):
         return {}
-    if sys.version_info >= (3, 11):
-        import tomllib
-    else:
-        import tomli as tomllib
+    from cudaup.system.toml import parse_toml
+
     try:
-        return tomllib.loads(text)
+        return parse_toml(text)
     except (ValueError, RecursionError):
         return {}
 

@@ -3,7 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from cudaup.inventory.python_env import module_command
 from cudaup.system.machine import Machine
+
+_UV_PROJECT_VERBS = ("sync", "add", "build")
+_UV_VERBS = (*_UV_PROJECT_VERBS, "pip", "run", "tool")
 
 
 class Installer(NamedTuple):
@@ -19,15 +23,19 @@ def installer_of(machine: Machine, command: Sequence[str]) -> Installer | None:
     if not command:
         return None
     name, words = machine.program_name(command[0]).rstrip("0123456789."), list(command[1:])
-    if name.startswith("py") and "-m" in words[:-1]:
-        name, *words = words[words.index("-m") + 1 :]
-    if name == "uv" and "run" not in words and "tool" not in words:
-        through_pip = "pip" in words
-        subcommands = ("install", "sync") if through_pip else ("sync", "add", "build")
-    elif name == "pip":
-        through_pip, subcommands = True, ("install", "wheel")
+    if name.startswith("py") and (module := module_command(words)):
+        name, *words = module
+    # Later words may be packages or groups of the same names.
+    verb = next((word for word in words if word in _UV_VERBS), "") if name == "uv" else ""
+    if name == "pip":
+        subcommands: tuple[str, ...] = ("install", "wheel")
+    elif verb == "pip":
+        subcommands = ("install", "sync")
+    elif verb in _UV_PROJECT_VERBS:
+        subcommands = (verb,)
     else:
         return None
+    through_pip = "pip" in (name, verb)
     place = next((place for place, word in enumerate(words) if word in subcommands), None)
     if place is None:
         return None

@@ -2,7 +2,6 @@
 
 import codecs
 import re
-import sys
 from typing import Any
 
 from cudaup.errors import BadInputError
@@ -12,11 +11,7 @@ from cudaup.model.parts import parse_parts
 from cudaup.model.pin import CHOICE_KEYS, PLATFORMS, PYPROJECT, SIZE_LIMIT
 from cudaup.model.spec import parse_release_spec
 from cudaup.model.text import choices_for, nearest
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from cudaup.system.toml import parse_toml
 
 _KEYS = (*CHOICE_KEYS, "with", "minimal", "platforms")
 _MEANT = {"parts": "with", "consumers": "for", "version": "toolkit", "cuda": "toolkit"}
@@ -53,7 +48,7 @@ def read_text(path: str) -> tuple[str, str]:
 def _table(text: str, in_pyproject: bool) -> Any:
     try:
         # As a float, 13.10 would become 13.1.
-        document = _folded(tomllib.loads(text.removeprefix("\ufeff"), parse_float=str))
+        document = _folded(parse_toml(text.removeprefix("\ufeff"), parse_float=str))
     except (ValueError, RecursionError) as error:
         if in_pyproject and not re.search(r"tool\W+cudaup", text, re.IGNORECASE):
             return None  # another tool's fault must not stop the job

@@ -168,6 +168,15 @@ def _shebang(script: str) -> list[str]:
 
 def interpreter_flags(arguments: Sequence[str]) -> str:
     """The letters of the options that Python takes for itself, before the script or -c or -m."""
+    return _split_options(arguments)[0]
+
+
+def module_command(arguments: Sequence[str]) -> list[str]:
+    """The module that Python's -m runs, and its arguments; empty if there is no -m."""
+    return _split_options(arguments)[1]
+
+
+def _split_options(arguments: Sequence[str]) -> tuple[str, list[str]]:
     letters, words = "", iter(arguments)
     for word in words:
         if word == "--check-hash-based-pycs":
@@ -176,14 +185,13 @@ def interpreter_flags(arguments: Sequence[str]) -> str:
         if not word.startswith("-") or word.startswith("--") or word == "-":
             break
         for place, letter in enumerate(word[1:], 2):
-            if letter in "cm":
-                return letters
-            if letter in "WX":  # these take a value: the rest of the word, or the next word
-                if not word[place:]:
-                    next(words, None)
+            if letter in "cmWX":  # these take a value: the rest of the word, or the next word
+                value = word[place:] or next(words, "")
+                if letter in "cm":
+                    return letters, [value, *words] if letter == "m" else []
                 break
             letters += letter
-    return letters
+    return letters, []
 
 
 def _context(machine: Machine, executable: str) -> str:
