@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from support import toolchains
-from support.machine import TRITON_BUNDLES, link, script, uses, write
+from support.machine import TRITON_BUNDLES, findings, link, script, uses, write
 
 import cudaup
 
@@ -170,3 +170,21 @@ print(json.dumps(said))
     early, [late] = bench.bare("python", "-c", code).json
     assert early == []
     assert "too late for triton: it has already compiled" in late
+
+
+@pytest.mark.parametrize("release", ["3.1.0", "3.3.1"])
+def test_a_triton_that_imports_a_missing_setuptools_is_an_error(bench, release):
+    bench.bare("python", "-m", "venv", "--without-pip", "venv")
+    bench.put_on_path(bench.root / "venv/bin")
+    site = toolchains.triton(release)
+    bench.use(link(bench.site / "triton", site / "triton").parent)
+
+    def is_reported():
+        found = findings(bench.doctor("--arch", "90"), "error").get("build-tool-missing")
+        assert not found or found["fix"].endswith("install setuptools")
+        return bool(found)
+
+    fails = "No module named 'setuptools'" in bench.bare("python", "-c", "import triton").stderr
+    assert is_reported() == fails == (release == "3.1.0")
+    bench.use(site)
+    assert not is_reported()

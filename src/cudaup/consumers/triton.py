@@ -115,7 +115,7 @@ class Triton(PtxasRole):
         self.unquoted = triton.behaves_like < (3, 2)
         # From sm_90 on, Triton always builds the architecture-specific form.
         self.archs = [Arch(arch.number, "a" if arch.number >= 90 else "") for arch in archs]
-        self.limit = self._limit()
+        self.limit = self._limit() or self._import_problem()
         if not triton.folder:
             self.assumption = (
                 f"triton is not installed for {context.inventory.python.executable}, "
@@ -257,6 +257,17 @@ class Triton(PtxasRole):
             text = "Triton 3.5.0 aborts on tl.dot for sm_103"
             return self._too_old(text, (3, 5, 1))._replace(mild=True)
         return None
+
+    def _import_problem(self) -> Problem | None:
+        """Before 3.3 it imports setuptools without requiring it, and uv installs none."""
+        inventory, folder = self.context.inventory, self.triton.folder
+        if not folder or self.triton.behaves_like >= (3, 3) or inventory.has_package("setuptools"):
+            return None
+        if "\nimport setuptools" not in read_start(os.path.join(folder, "runtime", "build.py")):
+            return None
+        text = f"`import {self.triton.package}` fails, as setuptools is not installed"
+        fix = by_steps(PipInstall(("setuptools",)))
+        return Problem(Code.BUILD_TOOL_MISSING, text, "setuptools", fix=fix)
 
     def _too_old(self, text: str, first: tuple[int, ...]) -> Problem:
         fix = by_steps(PipInstall((f"triton>={Version(first)}",)), advice="upgrade Triton")
