@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from support.machine import link, real, script, uses
+from support.machine import findings, link, real, script, uses
 
 from cudaup import RefusedError
 
@@ -35,6 +35,33 @@ def test_nvjitlink_is_switched_off_only_where_it_replaces_ptxas(machine, version
     assert "XLA_FLAGS" not in machine.plan(arch="90").changes()
     plan = machine.plan(arch="90", toolkit="13.0")
     assert (plan.environ()["XLA_FLAGS"], uses(plan, "jax")) == (f"--mine{flags}", ["13.0.88"])
+
+
+@pytest.mark.parametrize(
+    ("linker", "variables", "is_reported"),
+    [
+        ("12.4.131", {"XLA_FLAGS": "--xla_gpu_enable_llvm_module_compilation_parallelism"}, True),
+        ("12.4.131", {"JAX_PERSISTENT_CACHE_ENABLE_XLA_CACHES": "all"}, True),
+        (
+            "12.4.131",
+            {"XLA_FLAGS": "--xla_gpu_enable_llvm_module_compilation_parallelism=0"},
+            False,
+        ),
+        ("12.4.131", {}, False),
+        ("13.0.88", {"JAX_PERSISTENT_CACHE_ENABLE_XLA_CACHES": "all"}, False),
+    ],
+)
+def test_an_older_nvlink_is_reported_where_xla_would_link(machine, linker, variables, is_reported):
+    machine.jax()
+    machine.wheels("12.9.86", machine.site)
+    machine.put_on_path(machine.toolkit(linker) / "bin")
+    machine.set(JAX_COMPILATION_CACHE_DIR="/cache", **variables)
+    mix = findings(machine.doctor("--arch", "90", "--for", "jax")).get("mixed-toolkit")
+    assert bool(mix) == is_reported
+    if mix:
+        assert "nvlink 12.4.131" in mix["message"]
+        machine.put_on_path(machine.toolkit("12.9.86") / "bin")
+        assert "mixed-toolkit" not in findings(machine.doctor("--arch", "90", "--for", "jax"))
 
 
 def test_the_ptxas_on_path_takes_tritons_ptx(machine):

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 from support import toolchains
-from support.machine import consumer, link, real, script
+from support.machine import consumer, link, real, script, write
+from support.ptx import ptx, real_ptxas
 
 ROOT_VARIABLES = ("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT")
 
@@ -141,3 +142,15 @@ def test_cuda_pathfinder(bench, seed):
         assert bool(uses) == bool(names)
         predicted = {name: name in uses and real(uses[name]["path"]) for name in names}
         assert predicted == {name: bool(actual[name]) and real(actual[name]) for name in names}
+
+
+@pytest.mark.parametrize(("series", "links"), [("12.4", False), ("12.8", True)])
+def test_nvlink_rejects_the_code_of_a_newer_ptxas_only(bench, series, links):
+    """The rule by which doctor judges the two that XLA finds."""
+    write(bench.root / "k.ptx", ptx(target="sm_90"))
+    for release, is_linked in (("12.4.1", True), ("12.8.1", links)):
+        assembled = bench.bare(real_ptxas(release), "-c", "-arch=sm_90", "k.ptx", "-o", "k.cubin")
+        assert assembled.returncode == 0, assembled.stderr
+        nvlink = toolchains.conda_cuda(series) / "bin/nvlink"
+        linked = bench.bare(nvlink, "-arch=sm_90", "k.cubin", "-o", "all.cubin")
+        assert (linked.returncode == 0) == is_linked, linked.stderr

@@ -22,6 +22,7 @@ from cudaup.consumers.base.xla import (
     XlaRole,
     flag_in,
     prefixes_of,
+    switch_in,
 )
 from cudaup.model.edits import Edit
 from cudaup.model.environ import Environ
@@ -122,8 +123,14 @@ class Xla(XlaRole):
             yield f"{self.site}/nvidia/{wheel}", elsewhere("the wheel beside the plugin")
             yield from prefixes_of(self.site)
 
+    def links_modules(self, environ: Environ) -> bool:
+        # JAX turns XLA's flag on for the kernel cache.
+        caches = environ.get("JAX_PERSISTENT_CACHE_ENABLE_XLA_CACHES", "")
+        caches_kernels = caches == "all" or "xla_gpu_kernel_cache_file" in caches
+        return (caches_kernels and bool(environ.get(_CACHE))) or super().links_modules(environ)
+
     def linker(self, environ: Environ) -> Places:
-        switched_off = (flag_in(environ, _LINKER_FLAG) or "").lower() in ("false", "0")
+        switched_off = switch_in(environ, _LINKER_FLAG) is False
         if switched_off or not self.version or self.version < _FIRST_WITH_NVJITLINK:
             return
         # The plugin's RPATH leads there.

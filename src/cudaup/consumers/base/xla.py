@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from cudaup.consumers.base.role import Prediction, Role, first_problem, not_found
 from cudaup.model.environ import Environ
-from cudaup.model.fix import switching_to
+from cudaup.model.fix import Fix, switching_to
 from cudaup.model.problem import Code, Problem
 from cudaup.model.source import USUAL_PLACE, Source, by_variable, elsewhere
 from cudaup.model.toolkit import Component, Toolkit, mix_problem
@@ -15,6 +15,7 @@ from cudaup.system import reads
 
 PARTS = ("ptxas", "libdevice")
 DATA_FLAG = "--xla_gpu_cuda_data_dir"
+_PARALLEL_FLAG = "--xla_gpu_enable_llvm_module_compilation_parallelism"
 # XLA's default, and the text of Python's None, which JAX's plugin passes on as a path.
 IN_THE_WORKING_FOLDER = ("./cuda_sdk_lib", "None")
 _LAST_THAT_XLA_WARNS_OF = (12, 6, 77)
@@ -36,6 +37,10 @@ class XlaRole(Role):
     def linker(self, environ: Environ) -> Places:
         """The copies of nvJitLink, if it would use that in place of ptxas."""
         return iter(())
+
+    def links_modules(self, environ: Environ) -> bool:
+        """Whether it compiles a program in parts, which is its only use for nvlink."""
+        return switch_in(environ, _PARALLEL_FLAG) is True
 
     def skips(self, program: Component) -> bool:
         return not program.version or program.version < (11, 8) or program.version == (12, 3, 103)
@@ -86,6 +91,12 @@ class XlaRole(Role):
             yield Problem(
                 Code.KNOWN_MISCOMPILE, text, str(ptxas), mild=True, fix=switching_to(12.9)
             )
+        # CUDA 12's wheels have no nvlink, so XLA takes any other that it finds.
+        nvlink = self.predict(environ).tools.get("nvlink")
+        if ptxas and nvlink and nvlink.predates(ptxas) and self.links_modules(environ):
+            text = f"it links with {nvlink}, which rejects the code of ptxas {ptxas}"
+            fix = Fix(f"put an nvlink of CUDA {ptxas.series} or newer first on PATH")
+            yield Problem(Code.MIXED_TOOLKIT, text, nvlink.path, fix=fix)
 
     def program(self, name: str, environ: Environ, first: list[Place]) -> Places:
         machine = self.context.machine
@@ -128,6 +139,12 @@ class XlaRole(Role):
 def prefixes_of(site: str) -> Places:
     for levels in ("../..", "../../.."):
         yield os.path.normpath(f"{site}/{levels}"), elsewhere("the environment's prefix")
+
+
+def switch_in(environ: Environ, name: str) -> bool | None:
+    """A Boolean flag, which is on if it has no value. None if it is not given."""
+    value = flag_in(environ, name)
+    return None if value is None else value.lower() not in ("false", "0")
 
 
 def flag_in(environ: Environ, name: str) -> str | None:
