@@ -1,6 +1,7 @@
 """Planning with `--install`: the one step that the command line and the Python API share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from cudaup import trace
 from cudaup.advice.reader import Reader
@@ -15,6 +16,8 @@ from cudaup.model.toolkit import Toolkit
 from cudaup.plan.planner import Planner
 from cudaup.system.machine import Machine
 
+_Replan = Callable[[Choice], Planner]
+
 
 def planner_for(
     machine: Machine,
@@ -25,33 +28,15 @@ def planner_for(
 ) -> Planner:
     if choice.pin:
         _honour_lock(machine, choice, report)
-    planner = Planner(machine, choice, command, python)
-    if choice.install and choice.toolkit and choice.toolkit.is_latest:
-        choice = choice._replace(toolkit=_latest_series(planner, choice.toolkit, report))
-        planner = Planner(machine, choice, command, python)
+    plan = partial(Planner, machine, command=command, python=python)
+    planner = plan(choice)
     if choice.install:
-        planner = _after_asking_the_index(planner, machine, command, python, report)
-        choice = planner.choice
-    tried: set[Request] = set()
-    # What a release's consumers lack of its parts shows only once it serves them.
-    for _ in range(2 if choice.install else 0):
-        requests = [request for request in _with_pin(planner, choice) if request not in tried]
-        if not requests:
-            break
-        from cudaup.store.install import install
-
-        for request in requests:
-            install(machine, request, report)
-        tried.update(requests)
-        planner = Planner(machine, choice, command, python)
-    for _ in range(2 if choice.install else 0):
-        if _fetch_extras(planner, tried, report):
-            planner = Planner(machine, choice, command, python)
+        planner = _after_installing(planner, plan, report)
     if choice.parts:
-        choice = choice._replace(toolkit=Spec(_with_parts(planner, choice, report).root))
-        planner = Planner(machine, choice, command, python)
+        root = _with_parts(planner, report).root
+        planner = plan(planner.choice._replace(toolkit=Spec(root)))
     if choice.install and choice.component and _fetch_component(planner, report):
-        planner = Planner(machine, choice, command, python)
+        planner = plan(planner.choice)
     if trace.listener:
         from cudaup.advice.decisions import decisions
 
@@ -85,40 +70,55 @@ def install_for(
     return planner_for(machine, choice._replace(install=True), report=report)
 
 
-def _fetch_extras(planner: Planner, tried: set[Request], report: Reporter | None) -> bool:
-    """Try to fetch what the best-effort roles lack, and say whether there was anything."""
-    if not any(decision.participant.role.is_best_effort for decision in planner.decisions):
-        return False
+def _after_installing(planner: Planner, plan: _Replan, report: Reporter | None) -> Planner:
+    """Fetch what the plan lacks, and then, if they can be had, what its best-effort roles lack."""
+    if (spec := planner.choice.toolkit) and spec.is_latest:
+        planner = plan(planner.choice._replace(toolkit=_latest_series(planner, spec, report)))
+    planner = _after_asking_the_index(planner, plan, report)
+    tried: set[Request] = set()
+    for wanted, fetch in ((_with_pin, _fetch), (_extras, _try_to_fetch)):
+        # What a release's consumers lack of its parts shows only once it serves them.
+        for _ in range(2):
+            if not (requests := [request for request in wanted(planner) if request not in tried]):
+                break
+            for request in requests:
+                fetch(planner, request, report)
+            tried.update(requests)
+            planner = plan(planner.choice)
+    return planner
+
+
+def _extras(planner: Planner) -> list[Request]:
     from cudaup.plan.downloads import downloads_for
 
-    requests = downloads_for(planner.context, planner.candidates, planner.decisions)
-    requests = [request for request in requests if request not in tried]
-    tried.update(requests)
-    for request in requests:
-        from cudaup.store.install import install
-
-        try:
-            install(planner.context.machine, request, report)
-        except (InstallError, RefusedError) as error:
-            if report:
-                report(f"going on without a download that failed: {headline(error)}")
-    return bool(requests)
+    if not any(decision.participant.role.is_best_effort for decision in planner.decisions):
+        return []
+    return downloads_for(planner.context, planner.candidates, planner.decisions)
 
 
-def _after_asking_the_index(
-    planner: Planner,
-    machine: Machine,
-    command: Sequence[str],
-    python: PythonEnv | None,
-    report: Reporter | None,
-) -> Planner:
+def _fetch(planner: Planner, request: Request, report: Reporter | None) -> Toolkit:
+    from cudaup.store.install import install
+
+    return install(planner.context.machine, request, report)
+
+
+def _try_to_fetch(planner: Planner, request: Request, report: Reporter | None) -> Toolkit | None:
+    try:
+        return _fetch(planner, request, report)
+    except (InstallError, RefusedError) as error:
+        if report:
+            report(f"going on without a download that failed: {headline(error)}")
+        return None
+
+
+def _after_asking_the_index(planner: Planner, plan: _Replan, report: Reporter | None) -> Planner:
     """Settle what the leading role is unsure of, or else say so before anything is downloaded."""
     leader = planner.leader
     if leader and leader.index_question:
         from cudaup.store.latest import newest_version
 
-        answer = newest_version(machine, leader.index_question, report)
-        planner = Planner(machine, planner.choice._replace(index_answer=answer), command, python)
+        answer = newest_version(planner.context.machine, leader.index_question, report)
+        planner = plan(planner.choice._replace(index_answer=answer))
         leader = planner.leader
     if leader and leader.assumption and planner.choice.strict:
         raise RefusedError(leader.assumption)
@@ -138,15 +138,14 @@ def _latest_series(planner: Planner, latest: Spec, report: Reporter | None) -> S
 
 def _fetch_component(planner: Planner, report: Reporter | None) -> Toolkit | None:
     from cudaup.plan.components import locate, request_for_component
-    from cudaup.store.install import install
 
     name = planner.choice.component
     plan_from(planner, Reader())  # a plan that is refused is worth no download
     request = None if locate(planner, name) else request_for_component(planner, name)
-    return install(planner.context.machine, request, report) if request else None
+    return _fetch(planner, request, report) if request else None
 
 
-def _with_parts(planner: Planner, choice: Choice, report: Reporter | None) -> Toolkit:
+def _with_parts(planner: Planner, report: Reporter | None) -> Toolkit:
     """The toolkit that nvcc would use, or its stored twin, once it has the parts of --with."""
     from cudaup.consumers.base.needs import lent_parts
     from cudaup.inventory.stored import is_in_own_store
@@ -159,7 +158,7 @@ def _with_parts(planner: Planner, choice: Choice, report: Reporter | None) -> To
         raise RefusedError("there is no toolkit to add the parts of --with to\nGive --toolkit.")
     is_own = toolkit.working("nvcc") and is_in_own_store(machine, toolkit.root)
     spec = Spec(toolkit.root) if is_own else parse_spec(str(toolkit.version.series))
-    request = Request(spec, choice.parts - lent_parts(planner.context, toolkit))
+    request = Request(spec, planner.choice.parts - lent_parts(planner.context, toolkit))
     return held_for(machine, request) or install(machine, request, report)
 
 
@@ -175,10 +174,11 @@ def _honour_lock(machine: Machine, choice: Choice, report: Reporter | None) -> N
         raise RefusedError(locked.problem, fix=by_steps(SYNC))
 
 
-def _with_pin(planner: Planner, choice: Choice) -> list[Request]:
+def _with_pin(planner: Planner) -> list[Request]:
     """What the plan lacks, and what the pin asks of a stored toolkit."""
     from cudaup.inventory import stored
 
+    choice = planner.choice
     requests, pinned = lacking(planner), choice.pin and choice.pin.request
     if not pinned or pinned.spec != choice.toolkit:
         return requests
