@@ -11,10 +11,17 @@ CUDNN_PARTS += ("heuristic",)
 CHECK = "_ZN3c104cuda5checkEi"
 
 
+def wheel_folder(stem, major):
+    """Where a library's wheel puts it, below site-packages."""
+    family = FAMILIES[stem]
+    is_shared = family.is_in_toolkit and major >= 13
+    return f"nvidia/cu{major}/lib" if is_shared else f"nvidia/{family.folder}/lib"
+
+
 def nvidia(site, stem, major=13, version=None, has=None, code=MODERN):
     """Install the wheel of one library, and return the library's path."""
     family = FAMILIES[stem]
-    folder = site / family.wheel_folder(major)
+    folder = site / wheel_folder(stem, major)
     files = cuda_library(folder, stem, major, has, code)
     record(site, family.wheel(major), version or VERSIONS.get(stem, f"{major}.1.0"), files)
     return files[0]
@@ -40,7 +47,7 @@ def torch(machine, code=MODERN, cuda="13.0", version="2.14.1", requires=(), symb
     stems = ("cudart", "cublas", "cudnn", "nccl")
     for stem in stems:
         nvidia(site, stem, major)
-    folders = dict.fromkeys(f"$ORIGIN/../../{FAMILIES[stem].wheel_folder(major)}" for stem in stems)
+    folders = dict.fromkeys(f"$ORIGIN/../../{wheel_folder(stem, major)}" for stem in stems)
     rpath, lib = ":".join([*folders, "$ORIGIN"]), site / "torch/lib"
     sonames = [FAMILIES[stem].soname(major) for stem in stems]
     uses = ["ncclNew", "cublasNew"]
@@ -83,7 +90,7 @@ def tensorflow(machine):
     stems = ("cudart", "cublas", "cudnn", "cufft", "cusparse", "cusolver")
     for stem in stems:
         nvidia(site, stem, 12, "12.9.0" if stem == "cublas" else None)
-    runpath = ":".join(f"$ORIGIN/../{FAMILIES[stem].wheel_folder(12)}" for stem in stems)
+    runpath = ":".join(f"$ORIGIN/../{wheel_folder(stem, 12)}" for stem in stems)
     core = library(folder / "libtensorflow_framework.so.2", MODERN, runpath=runpath)
     write(folder / "__init__.py")
     write(folder / "python/platform/build_info.py", "build_info = [('is_cuda_build', True)]")

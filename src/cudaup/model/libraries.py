@@ -38,11 +38,6 @@ class Family(NamedTuple):
         name = f"nvidia-{self.folder.replace('_', '-')}"
         return name if self.is_in_toolkit and cuda_major >= 13 else f"{name}-cu{cuda_major}"
 
-    def wheel_folder(self, cuda_major: int) -> str:
-        """Where its wheel puts it, below site-packages."""
-        is_shared = self.is_in_toolkit and cuda_major >= 13
-        return f"nvidia/{f'cu{cuda_major}' if is_shared else self.folder}/lib"
-
 
 # Where one pattern of symbols starts with another, the longer comes first.
 FAMILIES = {
