@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from support.machine import CUDAUP, link, real, script, write
+from support.namespaces import in_mount_namespace
 
 from cudaup import RefusedError
 
@@ -147,6 +148,27 @@ def test_an_earlier_overlay_gains_what_an_installer_makes(machine):
     assert json.loads((root / "version.json").read_text())["cuda"]["version"] == "13.0.88"
     machine.set(CUDA_HOME=target)
     assert machine.roots() == [source]
+
+
+def test_a_full_disk_leaves_no_part_of_an_overlay(machine):
+    """The store runs out of files at each stage in turn, and then of room for their content."""
+    machine.wheels("13.0.88")
+    (store := machine.root / "store").mkdir()
+    machine.set(CUDAUP_HOME=store)
+    limits = ["nr_inodes=3", "nr_inodes=12", "nr_inodes=28", "size=4k", "size=8k", "size=1m"]
+    result = in_mount_namespace(
+        machine,
+        f"""
+        for limit in {" ".join(limits)}; do
+            mount -t tmpfs -o $limit none "$CUDAUP_HOME"
+            nvcc=$("$@" which nvcc --arch 90)
+            test -s "${{nvcc%/bin/nvcc}}/lib64/stubs/libcuda.so"
+            echo "${{nvcc%%/overlays/*}}" $(find "$CUDAUP_HOME" -mindepth 3 -maxdepth 3 | wc -l)
+        done
+        """,
+    )
+    cache = machine.root / "home/.cache/cudaup"
+    assert result.stdout.splitlines() == [*[f"{cache} 0"] * 5, f"{store} 1"]
 
 
 def test_an_earlier_overlay_serves_where_nothing_can_be_written(machine, monkeypatch):
