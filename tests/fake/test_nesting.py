@@ -30,6 +30,30 @@ def test_a_named_toolkit_is_passed_on(busy):
     assert busy.plan(arch="90", toolkit="13").environ()["CUDAUP_TOOLKIT"] == "13"
 
 
+def test_with_no_gpu_the_target_that_flags_gave_is_passed_on(busy):
+    busy.set(TORCH_CUDA_ARCH_LIST="7.5")  # as an image sets it
+    busy.environ = outer = busy.plan(arch="103", driver="12.9").environ()
+    inner = busy.plan()
+    assert (inner.archs, str(inner.driver)) == (("sm_103",), "12.9")
+    assert inner.environ() == outer
+    busy.environ = busy.plan(arch="90").environ()
+    assert (busy.plan().archs, str(busy.plan().driver)) == (("sm_90",), "12.9")
+    busy.set(CUDAUP_ARCH="80", CUDAUP_DRIVER="13.0")
+    assert (busy.plan().archs, str(busy.plan().driver)) == (("sm_80",), "13.0")
+
+
+def test_a_target_is_passed_on_neither_from_a_variable_nor_to_another_machine(busy):
+    original = dict(busy.environ)
+    busy.set(CUDAUP_ARCH="103")
+    busy.environ = busy.plan().environ()
+    del busy.environ["CUDAUP_ARCH"]
+    assert busy.plan().archs == ()
+    busy.environ = original
+    busy.environ = busy.plan(arch="103", driver="12.9").environ()
+    busy.set(SLURMD_NODENAME="another-node")
+    assert (busy.plan().archs, busy.plan().driver) == ((), None)
+
+
 def test_undo_keeps_what_the_user_changed_since(busy):
     original = busy.hermetic()
     busy.environ = busy.plan(arch="103", toolkit="12.9").environ()

@@ -41,6 +41,11 @@ def test_all_gpus_and_the_driver(gpus):
     }
 
 
+def test_the_gpus_and_the_driver_outrank_an_earlier_plans_flags(gpus):
+    gpus.set(**report(gpus, "--arch", "75", "--driver", "12.2")["set"])
+    assert report(gpus)["target"] == {"archs": ["sm_80", "sm_90", "sm_103"], "driver": "12.8"}
+
+
 VISIBLE = {
     "1": ["sm_103"],
     "2, 0": ["sm_80", "sm_90"],

@@ -11,18 +11,26 @@ from cudaup.model.target import BUILD_LISTS, Target
 from cudaup.system.machine import Machine
 
 
-def find_target(machine: Machine, choice: Choice, cache: ProbeCache) -> tuple[Target, list[str]]:
-    """The target, and remarks on it. With no architecture, `source` says why."""
+def find_target(
+    machine: Machine, choice: Choice, cache: ProbeCache, earlier: Target | None = None
+) -> tuple[Target, list[str]]:
+    """The target, and remarks on it. With no architecture, `source` says why.
+
+    `earlier` is an earlier plan's, which stands in for a GPU or a driver that is not here.
+    """
     driver = choice.driver or driver_level(machine, cache)
     if choice.archs:
-        return Target(choice.archs, driver, choice.archs_from), []
-    target, remarks = detect_target(machine.environ)
-    return target._replace(driver=driver or target.driver), remarks
+        target, remarks = Target(choice.archs, None, choice.archs_from), list[str]()
+    else:
+        target, remarks = detect_target(machine.environ)
+        if earlier and earlier.archs and target.source != VISIBLE_GPUS:
+            target = target._replace(archs=earlier.archs, source=earlier.source)
+    fallback = earlier.driver if earlier else None
+    return target._replace(driver=driver or target.driver or fallback), remarks
 
 
 def detect_target(environ: Environ) -> tuple[Target, list[str]]:
     """From the GPUs, else from the build tools' lists. The driver's level is NVML's."""
-
     from cudaup.inventory.gpu import query_gpus, visible
 
     report = query_gpus()

@@ -9,6 +9,7 @@ from cudaup.model.arch import Arch, in_order, parse_archs, split_archs
 from cudaup.model.pin import Pin
 from cudaup.model.source import ARCH_OPTION, TOOLKIT_OPTION, Source
 from cudaup.model.spec import Spec, parse_spec
+from cudaup.model.target import Target
 from cudaup.model.toolkit import Toolkit
 from cudaup.model.version import Version
 
@@ -45,6 +46,8 @@ class Choice(NamedTuple):
     index_answer: str = ""
     # The roots that the environment pointed to when a hook was installed.
     hints: tuple[str, ...] = ()
+    # What --arch and --driver themselves gave, which a nested plan falls back on.
+    flagged: Target = Target()
 
     @property
     def named_by(self) -> Source:
@@ -86,7 +89,10 @@ def parse_choice(
     except BadInputError as error:
         raise BadInputError(f"{variable}: {error}" if variable else str(error)) from None
     listed = tuple(map(str.lower, names))
-    return Choice(archs, level, spec, listed, python, install, strict, exact, libs=libs)
+    flagged = Target(() if arch is None else archs, None if driver is None else level)
+    return Choice(
+        archs, level, spec, listed, python, install, strict, exact, libs=libs, flagged=flagged
+    )
 
 
 def spec_text(toolkit: StrPath | Toolkit) -> str:

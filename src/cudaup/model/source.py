@@ -46,6 +46,7 @@ def elsewhere(label: str) -> Source:
 
 TOOLKIT_OPTION = Source(SourceKind.OPTION, "toolkit")
 ARCH_OPTION = Source(SourceKind.OPTION, "arch")
+EARLIER_PLAN = elsewhere("the earlier plan's --arch")
 PINNED = Source(SourceKind.PIN)
 VISIBLE_GPUS = Source(SourceKind.GPUS)
 FIRST_ON_PATH = Source(SourceKind.FIRST_ON_PATH)

@@ -3,15 +3,21 @@
 The value is a format number, a colon, and base64 of a JSON object, so that it passes through
 every shell and file format unchanged. For each variable the object holds `old` and `new` values,
 or the `added` entries of a list with their `separator`, or both. One more entry says which machine
-the plan is for. Earlier releases take it for a variable with nothing to undo.
+the plan is for, and what --arch and --driver gave. The first release takes that entry for a
+variable with nothing to undo.
 """
 
 import binascii
 import json
 from typing import Any
 
+from cudaup.errors import BadInputError
+from cudaup.model.arch import in_order, parse_arch
 from cudaup.model.edits import Edit, additions, apply_edits
 from cudaup.model.environ import Changed, Environ
+from cudaup.model.source import EARLIER_PLAN
+from cudaup.model.target import Target
+from cudaup.model.version import Version, as_text
 from cudaup.system.machine import host_name
 
 VARIABLE = "CUDAUP_APPLIED"
@@ -26,8 +32,10 @@ def apply_recorded(base: Environ, edits: tuple[Edit, ...]) -> dict[str, str]:
 
 def with_record(base: Environ, edits: tuple[Edit, ...]) -> Changed:
     environ = apply_edits(base, edits)
-    record: dict[str, dict[str, Any]] = {}
-    for name, edit in sorted({edit.name: edit for edit in edits}.items()):
+    last_edits = {edit.name: edit for edit in edits}
+    # An edit from `handing_on` has begun the record.
+    record: dict[str, dict[str, Any]] = _record(environ) if last_edits.pop(VARIABLE, None) else {}
+    for name, edit in sorted(last_edits.items()):
         old, new = base.get(name), environ.get(name)
         if old == new:
             continue
@@ -46,8 +54,26 @@ def explicit(start: Environ, changes: dict[str, str | None]) -> dict[str, str | 
     return {**changes, VARIABLE: _encoded({}, start)}
 
 
+def handing_on(target: Target, base: Environ) -> Edit:
+    """The edit that puts a target in the record, for `earlier_target` to find."""
+    flags = {"archs": list(map(str, target.archs)), "driver": as_text(target.driver)}
+    return Edit(VARIABLE, _encoded({_ORIGIN: flags}, base))
+
+
+def earlier_target(environ: Environ) -> Target:
+    """What the plan in effect hands on, unless srun has brought it from another machine."""
+    if not has_plan(environ) or made_elsewhere(environ):
+        return Target()
+    try:
+        origin = _record(environ)[_ORIGIN]
+        archs = in_order(map(parse_arch, origin["archs"]))
+        return Target(archs, Version.parse(origin["driver"]), EARLIER_PLAN)
+    except (*_UNREADABLE, BadInputError):
+        return Target()
+
+
 def _encoded(record: dict[str, Any], environ: Environ) -> str:
-    origin = {_ORIGIN: {"host": _this_machine(environ)}}
+    origin = {_ORIGIN: {**record.get(_ORIGIN, {}), "host": _this_machine(environ)}}
     text = json.dumps(record | origin, separators=(",", ":")).encode()
     return f"{_FORMAT}:{binascii.b2a_base64(text, newline=False).decode()}"
 

@@ -15,6 +15,7 @@ from cudaup.model.choice import Choice
 from cudaup.model.nvcc_options import values
 from cudaup.model.source import PINNED
 from cudaup.model.spec import Spec
+from cudaup.model.target import Target
 from cudaup.overlays.roots import Overlays
 from cudaup.plan.candidates import Candidates, find_candidates
 from cudaup.plan.participants import Participant, find_participants
@@ -36,7 +37,11 @@ class PlanInputs(NamedTuple):
 
 
 def gather_inputs(
-    machine: Machine, choice: Choice, command: Sequence[str] = (), python: PythonEnv | None = None
+    machine: Machine,
+    choice: Choice,
+    command: Sequence[str] = (),
+    python: PythonEnv | None = None,
+    earlier: Target | None = None,
 ) -> PlanInputs:
     check_names(choice.consumers)
     machine = trusting_command(machine, command)
@@ -44,7 +49,7 @@ def gather_inputs(
     if spec and spec.is_path:
         spec = Spec(expand_home(machine, spec.text))
     cache = ProbeCache(machine)
-    target, remarks = find_target(machine, choice, cache)
+    target, remarks = find_target(machine, choice, cache, earlier)
     entry = lock_problem = None
     if choice.pin:
         from cudaup.inventory.lock import find_locked

@@ -10,8 +10,9 @@ from cudaup.exact import has_exact
 from cudaup.inventory.python_env import PythonEnv
 from cudaup.model.choice import Choice
 from cudaup.model.edits import Edit
+from cudaup.model.target import Target
 from cudaup.model.toolkit import Toolkit
-from cudaup.plan.applied import has_plan, undo_plan
+from cudaup.plan.applied import earlier_target, handing_on, has_plan, undo_plan
 from cudaup.plan.arch_lists import arch_lists
 from cudaup.plan.choose import choose
 from cudaup.plan.inputs import PlanInputs, gather_inputs
@@ -40,8 +41,9 @@ class Planner:
         """Give the `inputs` that were gathered for this machine to spare a second look at it."""
         self.start, self.choice = machine.environ, choice
         base, self.undo_remark = undo_plan(machine.environ)
+        earlier = earlier_target(machine.environ)
         if not inputs or has_plan(machine.environ):
-            inputs = gather_inputs(machine._replace(environ=base), choice, command, python)
+            inputs = gather_inputs(machine._replace(environ=base), choice, command, python, earlier)
         self.inputs, self.context, self.candidates = inputs, inputs.context, inputs.candidates
         self.draft, self.decisions, self.off_path = choose(*inputs[:3])
         self.arch_lists = arch_lists(self.context, self.predictions())
@@ -68,6 +70,14 @@ class Planner:
             self.libraries = libraries_for(inputs, self.draft, self.build_toolkit, choice.parts)
             self.draft = self.draft.after(self.libraries.edits)
             self.decisions = [_with_libraries(*use) for use in self.predictions()]
+        self._hand_on(choice.flagged, earlier)
+
+    def _hand_on(self, flagged: Target, earlier: Target) -> None:
+        """Record the flags' target. It is no part of the environment that roles see."""
+        target = Target(flagged.archs or earlier.archs, flagged.driver or earlier.driver)
+        if target.archs or target.driver:
+            edits = (*self.draft.edits, handing_on(target, self.draft.base))
+            self.draft = self.draft._replace(edits=edits)
 
     @property
     def build_toolkit(self) -> Toolkit | None:
