@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from support.saved_plans import Kernel
 
 SOURCE = Path(__file__).parents[1] / "programs/fake_driver.cpp"
 
@@ -98,3 +99,9 @@ def test_build_lists_stand_in_for_gpus(machine):
     plan = machine.plan()
     assert plan.archs == ("sm_90a",)
     assert "TORCH_CUDA_ARCH_LIST is ignored" in plan.warnings[0]
+
+
+def test_doctor_asks_nvml_once(machine, monkeypatch):
+    kernel = Kernel(machine, monkeypatch)
+    assert machine.doctor()["target"]["archs"] == ["sm_90"]
+    assert kernel.queries == 1

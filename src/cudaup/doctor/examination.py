@@ -13,7 +13,7 @@ from cudaup.doctor.observation import Observation, Severity, findings_from
 from cudaup.doctor.prebuilt import add_on_rules, framework_rules, library_rules, overwrites
 from cudaup.doctor.report import Finding, Verification
 from cudaup.inventory.driver import driver_level
-from cudaup.inventory.gpu import GpuReport, query_gpus, visible
+from cudaup.inventory.gpu import GpuReport, gpus_for, visible
 from cudaup.model.choice import Choice
 from cudaup.model.fix import Fix
 from cudaup.model.problem import Code, Problem
@@ -36,9 +36,8 @@ class Examination:
         is_whole = not choice.consumers or not GROUPS.keys().isdisjoint(choice.consumers)
         self.add_ons = add_on_rules.shipments(scene) if is_whole else []
         has_driver = driver_level(machine, context.inventory.cache)
-        report = (
-            query_gpus() if has_driver or context.target.source == VISIBLE_GPUS else GpuReport()
-        )
+        may_have_gpus = has_driver or context.target.source == VISIBLE_GPUS
+        report = gpus_for(context.inventory.cache) if may_have_gpus else GpuReport()
         self.gpus = visible(report.gpus, machine.environ.get("CUDA_VISIBLE_DEVICES"))
         wants_gpu = any(b.cuda and not b.is_often_for_cpu for b in scene.builds)
         followed = {name for process in scene.processes.values() for name in process.libraries}

@@ -6,10 +6,12 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from cudaup.binaries.loader import search
 from cudaup.inventory.driver import driver_copies
+from cudaup.inventory.probe_cache import ProbeCache
 from cudaup.model.arch import Arch
 from cudaup.model.version import Version
 from cudaup.saved.plan_file import PlanFile
@@ -43,6 +45,12 @@ class GpuReport(NamedTuple):
     has_nvml: bool = True
     # Whether NVML has found that it is of another release than the kernel module.
     is_mismatched: bool = False
+
+
+@lru_cache(maxsize=1)
+def gpus_for(cache: ProbeCache) -> GpuReport:
+    """`query_gpus`, asked once for each look at the machine, which has a `cache` of its own."""
+    return query_gpus()
 
 
 def query_gpus() -> GpuReport:

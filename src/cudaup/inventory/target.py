@@ -22,18 +22,18 @@ def find_target(
     if choice.archs:
         target, remarks = Target(choice.archs, None, choice.archs_from), list[str]()
     else:
-        target, remarks = detect_target(machine.environ)
+        target, remarks = detect_target(machine.environ, cache)
         if earlier and earlier.archs and target.source != VISIBLE_GPUS:
             target = target._replace(archs=earlier.archs, source=earlier.source)
     fallback = earlier.driver if earlier else None
     return target._replace(driver=driver or target.driver or fallback), remarks
 
 
-def detect_target(environ: Environ) -> tuple[Target, list[str]]:
+def detect_target(environ: Environ, cache: ProbeCache | None = None) -> tuple[Target, list[str]]:
     """From the GPUs, else from the build tools' lists. The driver's level is NVML's."""
-    from cudaup.inventory.gpu import query_gpus, visible
+    from cudaup.inventory.gpu import gpus_for, query_gpus, visible
 
-    report = query_gpus()
+    report = gpus_for(cache) if cache else query_gpus()
     driver, selection = report.driver, environ.get("CUDA_VISIBLE_DEVICES")
     remarks = []
     if archs := in_order(gpu.arch for gpu in visible(report.gpus, selection)):
