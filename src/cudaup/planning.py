@@ -10,6 +10,7 @@ from cudaup.errors import InstallError, RefusedError, headline
 from cudaup.inventory.python_env import PythonEnv
 from cudaup.model.choice import Choice
 from cudaup.model.fix import SYNC, Reporter, by_steps
+from cudaup.model.releases import can_get_nvcc
 from cudaup.model.request import Request
 from cudaup.model.spec import Spec, parse_spec
 from cudaup.model.toolkit import Toolkit
@@ -148,6 +149,7 @@ def _fetch_component(planner: Planner, report: Reporter | None) -> Toolkit | Non
 def _with_parts(planner: Planner, report: Reporter | None) -> Toolkit:
     """The toolkit that nvcc would use, or its stored twin, once it has the parts of --with."""
     from cudaup.consumers.base.needs import lent_parts
+    from cudaup.inventory.conda_support import can_use_conda
     from cudaup.inventory.stored import is_in_own_store
     from cudaup.store.install import held_for, install
 
@@ -158,7 +160,10 @@ def _with_parts(planner: Planner, report: Reporter | None) -> Toolkit:
         raise RefusedError("there is no toolkit to add the parts of --with to\nGive --toolkit.")
     is_own = toolkit.working("nvcc") and is_in_own_store(machine, toolkit.root)
     spec = Spec(toolkit.root) if is_own else parse_spec(str(toolkit.version.series))
-    request = Request(spec, planner.choice.parts - lent_parts(planner.context, toolkit))
+    # Only a toolkit with an nvcc borrows from the Python's wheels.
+    borrows = is_own or can_get_nvcc(toolkit.version, can_use_conda(machine))
+    lent = lent_parts(planner.context, toolkit) if borrows else frozenset()
+    request = Request(spec, planner.choice.parts - lent)
     return held_for(machine, request) or install(machine, request, report)
 
 

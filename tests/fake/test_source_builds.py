@@ -9,7 +9,9 @@ import pytest
 from support.index import build_wheel
 from support.machine import findings, script, write
 
+from cudaup.binaries.cache import Binaries
 from cudaup.consumers import pip_command
+from cudaup.inventory.installed import installed_in
 from cudaup.inventory.stored import MANIFEST
 from cudaup.model.choice import parse_choice
 from cudaup.plan.planner import Planner
@@ -257,3 +259,37 @@ def test_a_commands_files_are_read_once_for_a_plan(machine, monkeypatch):
     monkeypatch.setattr(pip_command, "read_bytes", lambda *a: read.append(a[0]) or original(*a))
     assert set(leader(machine, "pip install -r requirements.txt").needs) == PYCUDA
     assert read == [str(Path("requirements.txt").absolute())]
+
+
+def test_a_part_is_fetched_for_a_toolkit_that_cannot_borrow_it(offline):
+    """Only a toolkit with an nvcc borrows, and CUDA 12's wheels have none."""
+    offline.set(CUDAUP_NO_CONDA=1)
+    write(offline.wheels("12.9.86", offline.site).parent / "cublas/include/cublas_v2.h")
+    result = offline.cli("env", *H100, "--install", "--toolkit", "12.9", "--with", "cublas")
+    assert result.returncode == 0, result.stderr
+    [parts] = entries(offline).values()
+    assert "cublas" in parts
+
+
+@pytest.mark.parametrize(
+    ("package", "flags", "is_warned"),
+    [
+        ("pycuda", (), True),
+        ("pycuda", ("--libs",), False),
+        ("causal-conv1d", (), False),  # PyTorch will have loaded them
+    ],
+)
+def test_a_build_that_will_not_find_its_libraries_is_warned_of(machine, package, flags, is_warned):
+    machine.wheels("13.0.88")
+    command = (installer(machine), "pip", "install", package)
+    result = machine.spawn("run", *H100, *flags, "--", *command)
+    assert result.returncode == 0, result.stderr
+    assert any("--libs" in warning for warning in result.warnings) == is_warned
+
+
+def test_requirements_are_read_from_metadata_with_any_line_ends(machine):
+    for name, end in (("a", "\n"), ("b", "\r\n"), ("c", "\r")):
+        lines = ["Name: x", "Requires-Dist: torch==2.6.0 ", "", "Requires-Dist: only-in-the-text"]
+        write(machine.site / f"{name}-1.dist-info/METADATA", end.join(lines))
+    packages = installed_in([str(machine.site)], Binaries(Machine(machine.hermetic()), ""))
+    assert [package.requires for package in packages] == [("torch==2.6.0",)] * 3

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+from cudaup.binaries.loader import search
 from cudaup.consumers import record_of, torch
 from cudaup.consumers.base.role import Context, Importance, Prediction, Role
 from cudaup.consumers.nvcc import Nvcc
@@ -12,9 +13,11 @@ from cudaup.consumers.pip_isolation import BuildTorch, isolated_torch
 from cudaup.inventory.installed import required_name
 from cudaup.inventory.installers import installer_of
 from cudaup.model.environ import Environ
-from cudaup.model.fix import Fix, Message
+from cudaup.model.fix import Fix, Message, Option
+from cudaup.model.libraries import FAMILIES
 from cudaup.model.problem import Code, Problem
-from cudaup.model.toolkit import Toolkit
+from cudaup.model.text import listing
+from cudaup.model.toolkit import Origin, Toolkit
 from cudaup.model.version import Version
 
 # What packages include besides the runtime's headers, from their sources. They have no wheels with
@@ -59,6 +62,8 @@ class SourceBuild(Nvcc):
         self.importance = Importance.ESSENTIAL
         self.isolated: BuildTorch | None = None
         self.cuda: Version | None = None
+        # The packages that must load CUDA's libraries without PyTorch's help.
+        self.standalone: list[str] = []
         installer = installer_of(context.machine, context.command)
         if not installer:
             return
@@ -67,6 +72,7 @@ class SourceBuild(Nvcc):
         known = {source: needs for source in sources if (needs := self._needs_of(source))}
         self.part = ", ".join(dict.fromkeys(source.name for source in known))
         self.needs = tuple(dict.fromkeys(need for needs in known.values() for need in needs))
+        self.standalone = [source.name for source in known if not _extends_torch(source)]
         if context.libs and sources and not known:
             self.needs = _USUAL_HEADERS
         if extensions := list(filter(_extends_torch, sources)):
@@ -101,6 +107,18 @@ class SourceBuild(Nvcc):
                 f"and may not load in the installed {installed}",
                 Fix("give the installer --no-build-isolation"),
             )
+
+    def cautions(self, environ: Environ) -> Iterator[Problem]:
+        """Said before the build, since a second try would get the installer's cached wheel."""
+        machine, toolkit = self.context.machine, self.predict(environ).toolkit
+        if self.context.libs or machine.windows or not self.standalone:
+            return
+        if not toolkit or not toolkit.version or toolkit.kind not in (Origin.STORE, Origin.WHEEL):
+            return
+        if not any(search(machine, FAMILIES["cudart"].soname(toolkit.version[0]), environ)):
+            text = f"once built, {listing(self.standalone)} will not find CUDA's libraries"
+            fix = Fix("give the build a run path", options=(Option("libs"),))
+            yield Problem(Code.LIBRARY_NOT_FOUND, text, toolkit.root, fix=fix)
 
     def _mismatch(self, toolkit: Toolkit) -> Problem | None:
         is_sure = self.cuda and not self.assumption

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from cudaup.binaries.cache import Binaries
@@ -116,7 +117,7 @@ def _read_record(record: str, wanted: re.Pattern[str]) -> dict[str, Any]:
     lines = text("RECORD").replace("\0", "").splitlines()
     # Most lines are of no interest, and csv is only needed for a path with a comma in it.
     rows = csv.reader(line[:4096] for line in lines if wanted.search(_path_in(line)))
-    header = text("METADATA", _METADATA_LIMIT).replace("\r", "").partition("\n\n")[0]
+    header = takewhile(bool, re.split(r"\r\n?|\n", text("METADATA", _METADATA_LIMIT)))
     try:
         origin = json.loads(text("direct_url.json", _METADATA_LIMIT))
         project = origin["dir_info"]["editable"] and url2pathname(urlparse(origin["url"]).path)
@@ -127,7 +128,9 @@ def _read_record(record: str, wanted: re.Pattern[str]) -> dict[str, Any]:
             [os.path.normpath(row[0]), int(row[-1]) if row[-1].isdecimal() else 0] for row in rows
         ],
         "tops": sorted({re.split(r"[/\\]", _path_in(line), maxsplit=1)[0] for line in lines}),
-        "requires": re.findall(r"(?m)^Requires-Dist:\s*(.*)", header),
+        "requires": [
+            line.partition(":")[2].strip() for line in header if line.startswith("Requires-Dist:")
+        ],
         "project": project,
     }
 
