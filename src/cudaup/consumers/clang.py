@@ -74,7 +74,7 @@ class Clang(Role):
             )
         tools = toolkit.present(_PARTS)
         machine = self.context.machine
-        own = os.path.join(root, "bin", machine.program("ptxas"))
+        own = machine.program_under(root, "ptxas")
         if not reads.lexists(own) and (other := machine.which("ptxas", environ)):
             tools["ptxas"] = self.context.inventory.identify("ptxas", other)[1]
         problem = self._problem(tools)

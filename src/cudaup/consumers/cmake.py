@@ -70,7 +70,7 @@ class CMake(Role):
     def steer(self, toolkit: Toolkit, environ: Environ) -> list[Edit]:
         root = self.context.roots.root(toolkit)
         return [
-            Edit("CUDACXX", os.path.join(root, "bin", self.context.machine.program("nvcc"))),
+            Edit("CUDACXX", self.context.machine.program_under(root, "nvcc")),
             Edit(self.root_variable, root),
             *nvcc_rules.host_setup(
                 self.context, toolkit, environ, _host_arguments(environ)

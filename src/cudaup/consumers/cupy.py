@@ -63,10 +63,8 @@ class CuPy(PathfinderRole):
             )
         tools, sources = {"nvrtc": library.component}, {}
         if path := context.machine.which(nvcc_in(environ.get("NVCC", "/")), environ):
-            tools["nvcc"], sources["nvcc"] = (
-                context.inventory.identify("nvcc", path)[1],
-                by_variable("NVCC"),
-            )
+            tools["nvcc"] = context.inventory.identify("nvcc", path)[1]
+            sources["nvcc"] = by_variable("NVCC")
         elif found := self._find("nvcc", environ):
             tools["nvcc"], sources["nvcc"] = found.component, found.source
         problem = self._problem(library.component)

@@ -68,7 +68,7 @@ class CuteDsl(Role):
         if is_dependency(context, self.consumer):
             self.importance = Importance.OPTIONAL
         target, compilers = context.target, _built_in_compilers(context)
-        loadable = (each for each in compilers if not target.objection(each[1], ()))
+        loadable = (pair for pair in compilers if not target.objection(pair[1], ()))
         self.compiler = next(loadable, compilers[-1] if compilers else None)
         if self.compiler and (
             problem := target.objection(with_known_archs(self.compiler[1], target.archs))

@@ -234,7 +234,7 @@ class CuTile(Role):
         return next(filter(None, map(self._under, reversed(roots))), None)
 
     def _in(self, root: str, program: str = "tileiras") -> str:
-        return os.path.join(root, "bin", self.context.machine.program(program))
+        return self.context.machine.program_under(root, program)
 
     def _under(self, root: str | None) -> str | None:
         return self.context.machine.which(self._in(root)) if root else None

@@ -80,11 +80,9 @@ class Xla(XlaRole):
         # The persistent cache's key leaves the toolkit out on purpose.
         folder = self.context.machine.environ.get(_CACHE)
         old, new = (_identity(prediction) for prediction in (before, after))
-        return (
-            [Edit(_CACHE, f"{folder.rstrip('/')}/cudaup-{new}")]
-            if folder and new and new != old
-            else []
-        )
+        if not folder or not new or new == old:
+            return []
+        return [Edit(_CACHE, f"{folder.rstrip('/')}/cudaup-{new}")]
 
     def neutral_values(self, prediction: Prediction) -> dict[str, str]:
         return {"XLA_FLAGS": ""}

@@ -114,8 +114,7 @@ def verify(trial: "Trial") -> None:
         if toolkit and (runtime := toolkit.working("cudart")):
             trial.paths["cudart"] = runtime.path
 
-    codes = [f"-gencode=arch=compute_{str(arch)[3:]},code={arch}" for arch in trial.role.archs]
     project = os.path.dirname(trial.file("meson.build"))
-    trial.run("meson", "setup", ".", project, f"-Dcuda_args={codes}", read=read)
+    trial.run("meson", "setup", ".", project, f"-Dcuda_args={trial.gencodes}", read=read)
     trial.run("meson", "compile")
     trial.run_answer()

@@ -17,9 +17,7 @@ from cudaup.model.environ import Environ
 from cudaup.model.fix import Fix
 from cudaup.model.problem import Problem
 from cudaup.model.source import FIRST_ON_PATH
-from cudaup.model.toolkit import (
-    Toolkit,
-)
+from cudaup.model.toolkit import Toolkit
 from cudaup.model.version import Version
 
 
@@ -34,9 +32,7 @@ class Nvcc(Role):
         super().__init__(context)
         machine = context.machine
         hinted = (machine.environ.get(name) for name in HINT_VARIABLES)
-        under_hints = (
-            os.path.join(root, "bin", machine.program("nvcc")) for root in hinted if root
-        )
+        under_hints = (machine.program_under(root, "nvcc") for root in hinted if root)
         is_here = any(map(machine.which, ("nvcc", *under_hints)))
         self.importance = Importance.OCCASIONAL if is_here else Importance.ABSENT
         self.arguments = context.command[1:] if context.runs("nvcc") else ()

@@ -8,7 +8,7 @@ from cudaup.binaries.loader import search
 from cudaup.consumers import record_of, torch
 from cudaup.consumers.base.role import Context, Importance, Prediction, Role
 from cudaup.consumers.nvcc import Nvcc
-from cudaup.consumers.pip_command import PipCommand, Source
+from cudaup.consumers.pip_command import PipCommand, SourcePackage
 from cudaup.consumers.pip_isolation import BuildTorch, isolated_torch
 from cudaup.inventory.installed import required_name
 from cudaup.inventory.installers import installer_of
@@ -124,7 +124,7 @@ class SourceBuild(Nvcc):
         is_sure = self.cuda and not self.assumption
         return torch.nvcc_mismatch(toolkit.version, self.cuda) if is_sure else None
 
-    def _needs_of(self, source: Source) -> tuple[str, ...]:
+    def _needs_of(self, source: SourcePackage) -> tuple[str, ...]:
         if _extends_torch(source):
             return record_of("torch").needs
         if source.name in _WITH_GGML:
@@ -137,5 +137,5 @@ class SourceBuild(Nvcc):
         return _HEADERS.get(source.name, ())
 
 
-def _extends_torch(source: Source) -> bool:
+def _extends_torch(source: SourcePackage) -> bool:
     return source.name in _TORCH_EXTENSIONS or "torch" in map(required_name, source.build_requires)

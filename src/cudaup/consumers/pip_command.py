@@ -34,7 +34,7 @@ _PIP_INDEX_VARIABLES = ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL")
 _FALSE = ("0", "false", "no", "off", "n", "f")
 
 
-class Source(NamedTuple):
+class SourcePackage(NamedTuple):
     """A package that may be built. Only a local project tells what its build requires."""
 
     name: str
@@ -45,7 +45,7 @@ class PipCommand(NamedTuple):
     installer: Installer
     environ: Environ
 
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[SourcePackage]:
         words = self.installer.arguments
         pairs = zip(["", *words], words, strict=False)
         named = [word for before, word in pairs if before not in _WITH_VALUES and word[:1] != "-"]
@@ -87,26 +87,27 @@ class PipCommand(NamedTuple):
         return [*given, *(self.environ[name] for name in names if self.environ.get(name))]
 
 
-def _sources_in(word: str) -> Iterator[Source]:
+def _sources_in(word: str) -> Iterator[SourcePackage]:
     word = word.partition("[")[0] if word[:1] in "./" else word
     file_name = re.split(r"[/\\]", word.rstrip("/\\"))[-1]
     if file_name.endswith(".whl"):
         return
     if re.match(r"[\w.\[\], -]+@", word):  # name @ url
-        yield Source(required_name(word))
+        yield SourcePackage(required_name(word))
     elif archive := re.fullmatch(r"(.+?)-v?\d.*\.(tar\.gz|zip)", file_name):
-        yield Source(required_name(archive[1]))
+        yield SourcePackage(required_name(archive[1]))
     elif "://" in word:  # a repository, which is usually named after its package
-        yield Source(required_name(re.split(r"\.git|[@#]", word.split("/", 4)[-1])[0]))
+        yield SourcePackage(required_name(re.split(r"\.git|[@#]", word.split("/", 4)[-1])[0]))
     elif word[:1] == "." or file_name != word:
         project = _project(word)
         name = str(_at(project, "project", "name") or os.path.basename(absolute(word)))
-        yield Source(required_name(name), tuple(_texts(project, "build-system", "requires")))
+        yield SourcePackage(required_name(name), tuple(_texts(project, "build-system", "requires")))
         yield from (
-            Source(required_name(each)) for each in _texts(project, "project", "dependencies")
+            SourcePackage(required_name(line))
+            for line in _texts(project, "project", "dependencies")
         )
     else:
-        yield Source(required_name(word))
+        yield SourcePackage(required_name(word))
 
 
 def _lines_of(path: str, depth: int = 0) -> Iterator[str]:
@@ -145,4 +146,4 @@ def _at(document: object, *keys: str) -> object:
 
 def _texts(document: object, *keys: str) -> Sequence[str]:
     found = _at(document, *keys)
-    return [each for each in found if isinstance(each, str)] if isinstance(found, list) else []
+    return [item for item in found if isinstance(item, str)] if isinstance(found, list) else []

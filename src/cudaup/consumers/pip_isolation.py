@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from cudaup.consumers.base.role import Context
-from cudaup.consumers.pip_command import PipCommand, Source
+from cudaup.consumers.pip_command import PipCommand, SourcePackage
 from cudaup.inventory.installed import required_name
 from cudaup.model.version import Version
 
@@ -19,7 +19,7 @@ class BuildTorch(NamedTuple):
     doubt: str | None = None
 
 
-def isolated_torch(context: Context, command: PipCommand, source: Source) -> BuildTorch:
+def isolated_torch(context: Context, command: PipCommand, source: SourcePackage) -> BuildTorch:
     from packaging.specifiers import SpecifierSet
 
     from cudaup.consumers.builds.published import torch_on_pypi
@@ -32,12 +32,14 @@ def isolated_torch(context: Context, command: PipCommand, source: Source) -> Bui
     published = torch_on_pypi()
     version = Version.parse(chosen)
     if not version and not allowed.contains("999"):  # the table reaches to its upper bound
-        version = max((each for each in published if allowed.contains(str(each))), default=None)
+        version = max(
+            (release for release in published if allowed.contains(str(release))), default=None
+        )
     indexes = command.indexes()
     for place in (chosen, *indexes):
         if tag := re.search(r"(?:^|[+/])cu(1\d)(\d)\b", place):
             return BuildTorch(version, Version((int(tag[1]), int(tag[2]))))
-    by_series = {each.series: cuda for each, cuda in published.items()}
+    by_series = {release.series: cuda for release, cuda in published.items()}
     # uv's `auto` picks a build by the driver.
     if version and version.series in by_series and "auto" not in indexes:
         return BuildTorch(version, by_series[version.series])

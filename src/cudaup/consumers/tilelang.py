@@ -42,11 +42,8 @@ class TileLang(CudaHomeRole):
         return root, source
 
     def cache_edits(self, before: Prediction, after: Prediction) -> list[Edit]:
-        machine, old, new = (
-            self.context.machine,
-            before.version_of("nvcc"),
-            after.version_of("nvcc"),
-        )
+        machine = self.context.machine
+        old, new = before.version_of("nvcc"), after.version_of("nvcc")
         home = home_folder(machine)
         usual = [os.path.join(home, ".tilelang", "cache")] if home else []
         folders = machine.entries(machine.environ.get(_CACHE)) or usual

@@ -98,7 +98,7 @@ def slots(context: Context, triton: Installation) -> list[tuple[str, list[Arch]]
         PTXAS: [arch for arch in archs if arch.number < first_served],
         second: [arch for arch in archs if arch.number >= first_served],
     }
-    return [(name, each) for name, each in served.items() if name and (each or not archs)]
+    return [(name, own) for name, own in served.items() if name and (own or not archs)]
 
 
 class Triton(PtxasRole):

@@ -118,8 +118,7 @@ class Inventory:
             return
         for toolkit in self.toolkits:
             runtime = toolkit.components.get("cudart")
-            is_own = toolkit.kind is Origin.WHEEL and "python" in toolkit.found_by
-            if is_own and runtime and runtime.version:
+            if toolkit.is_pythons_own and runtime and runtime.version:
                 self.lenders.setdefault(runtime.version.series, toolkit)
         self.toolkits = list(map(self._borrowing, self.toolkits))
 

@@ -172,8 +172,8 @@ def locate_components(tree: Tree, machine: Machine, listings: Listings) -> dict[
 
     def look(name: str, folders: tuple[str, ...], *relative: str) -> None:
         for folder in folders:
-            for each in relative:
-                if name not in found and reads.lexists(path := f"{folder}{os.sep}{each}"):
+            for place in relative:
+                if name not in found and reads.lexists(path := f"{folder}{os.sep}{place}"):
                     found[name] = path
 
     for folder in tree.bins:
@@ -193,7 +193,7 @@ def locate_components(tree: Tree, machine: Machine, listings: Listings) -> dict[
     look("libdevice", tree.nvvms, f"libdevice{os.sep}libdevice.10.bc", "libdevice.10.bc")
     look("headers", tree.includes, "cuda.h", "cuda_runtime_api.h")
     look("crt", tree.includes, f"crt{os.sep}host_config.h")
-    starts = {name: each[machine.windows] for name, each in _LIBRARIES.items()}
+    starts = {name: pair[machine.windows] for name, pair in _LIBRARIES.items()}
     any_start = tuple(starts.values())
     for folder in (*(f"{nvvm}{os.sep}lib64" for nvvm in tree.nvvms), *tree.libs):
         for file in listings(folder):

@@ -66,7 +66,7 @@ def read_lock(pin: Pin) -> Lock | None:
                 f"{path} has format {data['format']}, and this cudaup reads up to {FORMAT}",
                 fix=Fix("upgrade cudaup"),
             )
-        platforms = {name: selection_from(each) for name, each in data["platforms"].items()}
+        platforms = {name: selection_from(value) for name, value in data["platforms"].items()}
         return Lock(dict(data["pin"]), platforms)
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
         reason = error if isinstance(error, ValueError) else "it is not a lock of cudaup's"

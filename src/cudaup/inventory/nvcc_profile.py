@@ -72,11 +72,8 @@ def _evaluate(text: str, environ: Environ) -> dict[str, str]:
         name, equals, value = line.partition("=")
         if not equals or name.lstrip().startswith("#"):
             continue
-        prepends, appends, is_default = (
-            name.endswith("+"),
-            value.startswith("+"),
-            name.endswith("?"),
-        )
+        prepends, is_default = name.endswith("+"), name.endswith("?")
+        appends = value.startswith("+")
         name, value = name.rstrip("+?").strip(), _expanded(value.removeprefix("+").strip(), known)
         if prepends:
             value += known.get(name, "")

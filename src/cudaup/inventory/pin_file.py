@@ -16,7 +16,7 @@ from cudaup.system.toml import parse_toml
 _KEYS = (*CHOICE_KEYS, "with", "minimal", "platforms")
 _MEANT = {"parts": "with", "consumers": "for", "version": "toolkit", "cuda": "toolkit"}
 _NOT_FROM_A_FILE = {
-    "python": "a project's file must not make cudaup run a program; give --python",
+    "python": "a project's file must not make cudaup run a program; name the Python in the call",
     "install": "a project's file must not make cudaup download; run `cudaup sync`",
 }
 

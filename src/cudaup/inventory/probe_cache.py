@@ -104,7 +104,9 @@ class ProbeCache:
         for folder in (cache_folder(self._machine), temporary_folder(self._machine, create=False)):
             known = self._load(folder)
             self._answers.update({key: known[key] for key in missing if _is_fresh(known.get(key))})
-            missing = {key: each for key, each in missing.items() if not _is_fresh(known.get(key))}
+            missing = {
+                key: asked for key, asked in missing.items() if not _is_fresh(known.get(key))
+            }
         return missing
 
     def _keep(self, fresh: dict[str, Answer]) -> None:

@@ -42,7 +42,7 @@ def component_from(
         path,
         None if "problem" in answer else version,
         tuple(answer.get("archs", "").split()),
-        Version.parse(answer["ptx_isa"]) if "ptx_isa" in answer else None,
+        Version.parse(answer.get("ptx_isa")),
         answer.get("problem"),
         answer.get("host_limits"),
         Defect(answer["defect"]) if "defect" in answer else None,
@@ -75,10 +75,8 @@ def _toolkit(
         recorded = None if complete else metadata.recorded_version(name, packages)
         components[name] = component_from(name, paths[name], answer, recorded)
     # libdevice ships in one package with cicc, or in wheels without that, with libNVVM.
-    libdevice, beside = (
-        components.get("libdevice"),
-        components.get("cicc") or components.get("libnvvm"),
-    )
+    libdevice = components.get("libdevice")
+    beside = components.get("cicc") or components.get("libnvvm")
     if libdevice and beside and not libdevice.version and not libdevice.problem:
         components["libdevice"] = libdevice._replace(version=beside.version)
     toolkit = Toolkit(

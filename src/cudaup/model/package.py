@@ -47,7 +47,7 @@ class Selection(NamedTuple):
     packages: tuple[Package, ...]
 
     def covers(self, other: "Selection") -> bool:
-        return all(any(own.covers(package) for own in self.packages) for package in other.packages)
+        return not self.lacking(other)
 
     def can_take(self, other: "Selection") -> bool:
         """Whether `other` can be added without replacing a package."""
@@ -61,7 +61,7 @@ class Selection(NamedTuple):
         return [
             package
             for package in other.packages
-            if not any(p.covers(package) for p in self.packages)
+            if not any(own.covers(package) for own in self.packages)
         ]
 
     def plus(self, other: "Selection") -> "Selection":

@@ -116,7 +116,7 @@ def parse_release_spec(text: str) -> Spec:
     if looks_like_path(text):
         raise BadInputError(
             f"a version or a range is needed here, not the path {text}\n"
-            "To use a path, give --toolkit or set CUDAUP_TOOLKIT."
+            "To use a path, set CUDAUP_TOOLKIT."
         )
     return _parse_versions(text, "or a range ('>=12.8,<13')")
 

@@ -129,6 +129,11 @@ class Toolkit(NamedTuple):
         return self.kind is Origin.BUNDLE
 
     @property
+    def is_pythons_own(self) -> bool:
+        """Whether this is a tree of wheels in the job's own Python environment."""
+        return self.kind is Origin.WHEEL and "python" in self.found_by
+
+    @property
     def privacy(self) -> Problem | None:
         """The problem that other consumers have with a bundle."""
         text = f"is private to {self.origin}"

@@ -33,18 +33,15 @@ class Overlays:
 
     def root(self, toolkit: Toolkit) -> str:
         """A root in the standard layout, whose `bin` holds only CUDA's programs."""
-        inventory = self._inventory
-        # `toolkit` may be the flawless view through an overlay; ask about the source itself.
-        lender = toolkit.lender
-        toolkit = (inventory.toolkit_at(toolkit.root) or toolkit)._replace(lender=lender)
-        if not toolkit.flaws and not lender and _can_name(inventory.machine, toolkit.root):
+        machine, toolkit = self._inventory.machine, self._source_of(toolkit)
+        if not toolkit.flaws and not toolkit.lender and _can_name(machine, toolkit.root):
             return toolkit.root
         return self.overlay(toolkit)
 
     def overlay(self, toolkit: Toolkit) -> str:
         """The same as an overlay, even of a toolkit that most consumers can use as it is."""
-        inventory, lender = self._inventory, toolkit.lender
-        toolkit = (inventory.toolkit_at(toolkit.root) or toolkit)._replace(lender=lender)
+        inventory, toolkit = self._inventory, self._source_of(toolkit)
+        lender = toolkit.lender
         name = _name("cuda", toolkit.version, toolkit.root) + (lender and name_suffix(lender))
         if name not in self._made:
             links_of = windows_links if inventory.machine.windows else standard_links
@@ -74,6 +71,11 @@ class Overlays:
             **{f"lib/{soname}": path for soname, path in paths.items()},
         }
         return os.path.join(self._provide(name, source, links), "lib")
+
+    def _source_of(self, toolkit: Toolkit) -> Toolkit:
+        """The toolkit with its flaws, which do not show when it is seen through an overlay."""
+        source = self._inventory.toolkit_at(toolkit.root) or toolkit
+        return source._replace(lender=toolkit.lender)
 
     def _provide(
         self,

@@ -1,7 +1,12 @@
 """The frameworks whose own builds cannot work on the target, which no choice of toolkit cures."""
 
-from cudaup.binaries.cache import Binaries
-from cudaup.consumers.base.build import Failure, builds_of, failure_of, is_beside_the_point
+from cudaup.consumers.base.build import (
+    Failure,
+    builds_of,
+    failure_of,
+    framework_binaries,
+    is_beside_the_point,
+)
 from cudaup.consumers.base.role import Context
 from cudaup.model.coverage import devices_of
 
@@ -10,8 +15,7 @@ def failing_builds(context: Context, names: list[str], listed: frozenset[str]) -
     """Of the consumers that `names` gives. `listed` is what --for names."""
     machine, target = context.machine, context.target
     devices = devices_of(target, machine.environ)
-    # A file of its own keeps doctor's many answers off the way of `run`.
-    with Binaries(machine, f"frameworks of {context.inventory.python.executable}") as binaries:
+    with framework_binaries(context) as binaries:
         builds = builds_of([name for name in names if name in (listed or names)], context, binaries)
         failures = [
             failure_of(build, binaries, devices, target.driver)

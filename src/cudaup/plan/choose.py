@@ -140,9 +140,8 @@ def _options(participant: Participant, candidates: Candidates) -> Iterator[tuple
     if participant.is_beyond_help:
         return
     if participant.bound_to:
-        if not candidates.spec or participant.bound_to.root in [
-            toolkit.root for toolkit in candidates.named
-        ]:
+        named_roots = [toolkit.root for toolkit in candidates.named]
+        if not candidates.spec or participant.bound_to.root in named_roots:
             in_use = participant.worked_before and own and own.root == participant.bound_to.root
             yield participant.bound_to, bool(candidates.spec or not in_use)
         return

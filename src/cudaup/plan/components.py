@@ -1,6 +1,5 @@
 """Which copy of one component a plan stands for, as `cudaup which` asks."""
 
-import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -50,7 +49,7 @@ def runnable(planner: Planner, found: Located) -> Component:
     if found.component.name != "nvcc":
         return found.component
     root, machine = planner.context.roots.root(found.toolkit), planner.context.machine
-    return found.component._replace(path=os.path.join(root, "bin", machine.program("nvcc")))
+    return found.component._replace(path=machine.program_under(root, "nvcc"))
 
 
 def toolkits_tried(planner: Planner, name: str) -> Iterator[tuple[Toolkit, Problem | None]]:

@@ -1,7 +1,6 @@
 """Variables that a plan must not set, since they would turn a framework's fallback into a crash."""
 
-from cudaup.binaries.cache import Binaries
-from cudaup.consumers.base.build import Build, builds_of
+from cudaup.consumers.base.build import Build, builds_of, framework_binaries
 from cudaup.consumers.base.role import Context
 from cudaup.model.edits import Edit
 from cudaup.plan.draft import Draft
@@ -12,9 +11,7 @@ def sparing(
     context: Context, names: list[str], draft: Draft, decisions: list[Decision]
 ) -> tuple[Draft, list[Build]]:
     """Return the draft without those variables, and the builds that could not be spared."""
-    with Binaries(
-        context.machine, f"frameworks of {context.inventory.python.executable}"
-    ) as binaries:
+    with framework_binaries(context) as binaries:
         builds = builds_of(names, context, binaries)
     exposed = []
     served = [decision.participant.role for decision in decisions if decision.served_by]

@@ -1,6 +1,5 @@
 """Plans for formats that cannot unset a variable."""
 
-import os
 
 from cudaup.inventory.sources import HINT_VARIABLES
 from cudaup.model.edits import Edit, apply_edits
@@ -33,9 +32,7 @@ def neutral_edits(planner: Planner) -> list[Edit]:
             root = context.roots.root(toolkit)
             offers += [(name, root) for name in HINT_VARIABLES]
             if toolkit.working("nvcc"):
-                offers.append(
-                    ("CUDACXX", os.path.join(root, "bin", context.machine.program("nvcc")))
-                )
+                offers.append(("CUDACXX", context.machine.program_under(root, "nvcc")))
 
     accepted: dict[str, Edit] = {}
     for name, value in offers:

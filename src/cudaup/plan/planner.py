@@ -47,7 +47,7 @@ class Planner:
         self.inputs, self.context, self.candidates = inputs, inputs.context, inputs.candidates
         self.draft, self.decisions, self.off_path = choose(*inputs[:3])
         self.arch_lists = arch_lists(self.context, self.predictions())
-        self.draft = self.draft.after(Edit(each.name, each.value) for each in self.arch_lists)
+        self.draft = self.draft.after(Edit(listed.name, listed.value) for listed in self.arch_lists)
         self.exact: Exact | None = None
         if choice.exact:
             from cudaup.plan.downloads import exact_for

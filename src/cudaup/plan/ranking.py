@@ -74,7 +74,7 @@ class Ranking(NamedTuple):
 def _is_own(toolkit: Toolkit) -> bool:
     """Whether it is a whole, sound compiler in the job's own Python environment."""
     is_whole = bool(toolkit.working("nvcc")) and toolkit.coherent and not miscompiles(toolkit)
-    return is_whole and toolkit.kind is Origin.WHEEL and "python" in toolkit.found_by
+    return is_whole and toolkit.is_pythons_own
 
 
 def miscompiles(toolkit: Toolkit) -> bool:

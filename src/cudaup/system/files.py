@@ -57,8 +57,8 @@ def assigned_text(source_file: str, name: str) -> str | None:
     for line in read_start(source_file).splitlines():
         target, _, value = line.partition("=")
         if target.partition(":")[0].rstrip() == name:
-            quoted = value.replace("'", '"').split('"')
-            return quoted[1] if len(quoted) > 2 else None
+            pieces = value.replace("'", '"').split('"')
+            return pieces[1] if len(pieces) > 2 else None
     return None
 
 

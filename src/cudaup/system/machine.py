@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from cudaup.errors import BadInputError
@@ -84,6 +84,9 @@ class Machine(_Facts):
     def program(self, name: str) -> str:
         return f"{name}.exe" if self.windows and not name.lower().endswith(_RUNNABLE) else name
 
+    def program_under(self, root: str, name: str) -> str:
+        return os.path.join(root, "bin", self.program(name))
+
     def program_name(self, path: str) -> str:
         name = os.path.basename(path)
         if not self.windows:
@@ -125,7 +128,7 @@ class Machine(_Facts):
             if self.windows and is_executable(self.program(name)):
                 name = self.program(name)
             return absolute(name) if is_executable(name) else None
-        return next(iter(self.which_all(name, environ, first_only=True)), None)
+        return next(self._on_path(name, environ), None)
 
     def command(self, name: str, environ: Environ | None = None) -> str | None:
         """The file that a shell would start for `name`, which may be the working folder's.
@@ -149,17 +152,13 @@ class Machine(_Facts):
         paths = [os.path.join(folder, file) for folder in (*folders, "") for file in names]
         return next((absolute(path) for path in (*paths, name) if is_executable(path)), None)
 
-    def which_all(
-        self, name: str, environ: Environ | None = None, first_only: bool = False
-    ) -> list[str]:
-        found = []
+    def which_all(self, name: str) -> list[str]:
+        return list(self._on_path(name, None))
+
+    def _on_path(self, name: str, environ: Environ | None) -> Iterator[str]:
         for folder in self.search_folders("PATH", environ):
-            path = f"{folder}{os.sep}{self.program(name)}"
-            if is_executable(path):
-                found.append(absolute(path))
-                if first_only:
-                    break
-        return found
+            if is_executable(path := f"{folder}{os.sep}{self.program(name)}"):
+                yield absolute(path)
 
 
 def is_batch_file(path: str) -> bool:

@@ -55,6 +55,11 @@ class Failure(NamedTuple):
     devices: tuple[Device, ...] = ()
 
 
+def framework_binaries(context: Context) -> Binaries:
+    """A file of their own keeps doctor's many answers off the way of `run`."""
+    return Binaries(context.machine, f"frameworks of {context.inventory.python.executable}")
+
+
 def builds_of(names: Sequence[str], context: Context, binaries: Binaries) -> list[Build]:
     builds = (module_of(f"builds.{name}").describe(context, binaries) for name in names)
     return list(filter(None, builds))

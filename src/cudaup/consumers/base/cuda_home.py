@@ -52,7 +52,7 @@ class CudaHomeRole(Role):
         root, source = self.root(environ)
         if not root:
             return not_found("it finds no CUDA_HOME")
-        path = os.path.join(root, "bin", context.machine.program("nvcc"))
+        path = context.machine.program_under(root, "nvcc")
         toolkit = context.inventory.toolkit_at(root)
         if not toolkit or not reads.lexists(path):
             text = f"it takes {root!r} ({source}) for CUDA_HOME, which has no nvcc"

@@ -68,7 +68,7 @@ def driver_stub_edits(context: Context, root: str) -> list[Edit]:
 def root_edits(context: Context, toolkit: Toolkit) -> list[Edit]:
     """Name one toolkit in every variable from which build tools take a root or an nvcc."""
     machine, root = context.machine, context.roots.root(toolkit)
-    nvcc = os.path.join(root, "bin", machine.program("nvcc"))
+    nvcc = machine.program_under(root, "nvcc")
     edits = [Edit("CUDA_HOME", root), Edit("CUDA_PATH", root)]
     if not cudacxx_is_clang(context):
         edits.append(Edit("CUDACXX", nvcc))
@@ -112,7 +112,7 @@ def nvcc_in(command_line: str) -> str:
 
 def replace_inherited(context: Context, name: str, root: str) -> list[Edit]:
     """Point a variable that names an nvcc, if it is set, at the one under `root`."""
-    nvcc = os.path.join(root, "bin", context.machine.program("nvcc"))
+    nvcc = context.machine.program_under(root, "nvcc")
     value = context.machine.environ.get(name)
     if value is None:
         return []

@@ -56,8 +56,8 @@ def find(context: Context, name: str, environ: Environ) -> Found | None:
 def _programs(context: Context, name: str, environ: Environ) -> Iterator[tuple[str, Source]]:
     sites = context.inventory.python.sites
     roots = [
-        (f"{site}/nvidia/{each}", INSTALLED_WHEEL)
-        for each in ("cu13", "cuda_nvcc")
+        (f"{site}/nvidia/{wheel}", INSTALLED_WHEEL)
+        for wheel in ("cu13", "cuda_nvcc")
         for site in sites
     ]
     for root, source in (
@@ -66,7 +66,7 @@ def _programs(context: Context, name: str, environ: Environ) -> Iterator[tuple[s
         *_named(environ),
         *_beside_cudart(context, environ),
     ):
-        if path := context.machine.which(os.path.join(root, "bin", context.machine.program(name))):
+        if path := context.machine.which(context.machine.program_under(root, name)):
             yield path, source
 
 
@@ -127,12 +127,8 @@ def _beside_cudart(context: Context, environ: Environ) -> list[tuple[str, Source
             root = os.path.dirname(os.path.dirname(context.inventory.listings.resolved(path)))
             if context.machine.windows and os.path.basename(root) == "bin":  # it was in bin/x64
                 root = os.path.dirname(root)
-            return [
-                (
-                    root.partition(f"{os.sep}targets{os.sep}")[0],
-                    elsewhere("beside the loader's cudart"),
-                )
-            ]
+            root = root.partition(f"{os.sep}targets{os.sep}")[0]
+            return [(root, elsewhere("beside the loader's cudart"))]
     return []
 
 

@@ -37,6 +37,11 @@ class Trial:
         numbers = [arch.number for arch in self.role.archs]
         return self.first_gpu is not None and self.first_gpu.number in numbers
 
+    @property
+    def gencodes(self) -> list[str]:
+        """nvcc's flags for the role's architectures."""
+        return [f"-gencode=arch=compute_{str(arch)[3:]},code={arch}" for arch in self.role.archs]
+
     def run(self, *command: str, read: Callable[[str], None] | None = None) -> None:
         """`read` sees the output even of a failure, which still tells what was resolved."""
         try:
@@ -118,9 +123,8 @@ def compile_with_nvcc(trial: Trial) -> None:
                 if name in trial.prediction.tools and (path := machine.which(name, said)):
                     trial.paths[name] = path
 
-    codes = [f"-gencode=arch=compute_{str(arch)[3:]},code={arch}" for arch in role.archs]
     program = os.path.join(trial.folder, machine.program("answer"))
-    trial.run(nvcc, "--verbose", *codes, trial.file("answer.cu"), "-o", program, read=read)
+    trial.run(nvcc, "--verbose", *trial.gencodes, trial.file("answer.cu"), "-o", program, read=read)
     trial.run_answer()
 
 
