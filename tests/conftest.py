@@ -10,7 +10,6 @@ from support.machine import FakeMachine
 from support.speed import (
     OWN_SITE,
     RememberingRunner,
-    import_as_it_is,
     in_turn,
     memory_folder,
     remembered_by_all,
@@ -77,11 +76,6 @@ def pytest_collection():
     gc.freeze()
     gc.set_threshold(20_000)
     return collected
-
-
-def pytest_pycollect_makemodule(module_path):
-    if module_path == FAKE / "test_properties.py":
-        import_as_it_is("hypothesis")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -1,12 +1,9 @@
 """What keeps the fake tier quick: files in memory, and no work done twice."""
 
-import importlib
 import os
 import re
 import sys
 import sysconfig
-
-import pytest
 
 from cudaup.binaries.cache import Binaries
 from cudaup.inventory import probes
@@ -28,14 +25,6 @@ def memory_folder():
     status = os.statvfs(folder)
     fits = status.f_bavail * status.f_frsize >= _ROOM_NEEDED
     return folder if fits and not status.f_flag & os.ST_NOEXEC else None
-
-
-def import_as_it_is(name):
-    """Without the rewriting of assertions, which pytest applies to all of a plugin's package."""
-    with pytest.MonkeyPatch.context() as patch:
-        finders = [each for each in sys.meta_path if not each.__module__.startswith("_pytest.")]
-        patch.setattr(sys, "meta_path", finders)
-        importlib.import_module(name)
 
 
 def replayable(text, name, log=None):

@@ -1,6 +1,5 @@
 """Plans for formats that cannot unset a variable."""
 
-
 from cudaup.inventory.sources import HINT_VARIABLES
 from cudaup.model.edits import Edit, apply_edits
 from cudaup.plan.planner import Planner
