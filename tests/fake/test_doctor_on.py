@@ -17,6 +17,7 @@ def job(machine):
     """Puts the machine in an allocation of the given nodes."""
     machine.triton("3.4.0")
     machine.set(CUDAUP_ARCH="90", CUDAUP_NO_SYSTEM=1)
+    machine.bare_python()
     for name in ("srun", "scontrol", "squeue"):
         script(machine.bin / name, f'exec {sys.executable} -I {PROGRAMS}/fake_slurm.py {name} "$@"')
 

@@ -35,6 +35,7 @@ def gpu(machine, drivers):
         pytest.skip("this machine's own NVML would answer")
     del machine.environ["CUDA_VISIBLE_DEVICES"]
     machine.set(LD_LIBRARY_PATH=drivers / "host")
+    machine.bare_python()
     return machine
 
 

@@ -251,11 +251,16 @@ class FakeMachine:
     def nvjitlink(self, lib, build):
         self._library(lib / f"libnvJitLink.so.{build[:2]}", build)
 
+    def bare_python(self):
+        """Put an empty environment on PATH. It spares a spawned doctor the tests' own packages."""
+        venv.create(prefix := self.root / "venv", symlinks=True)
+        self.put_on_path(prefix / "bin")
+        return prefix
+
     def own_python(self):
         """Put a virtual environment on PATH, whose site-packages becomes `site`."""
-        venv.create(prefix := self.root / "venv", symlinks=True)
+        prefix = self.bare_python()
         [self.site] = prefix.glob("lib/*/site-packages")
-        self.put_on_path(prefix / "bin")
         return prefix / "bin/python"
 
     def doctor(self, *flags):
