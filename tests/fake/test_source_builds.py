@@ -293,3 +293,11 @@ def test_requirements_are_read_from_metadata_with_any_line_ends(machine):
         write(machine.site / f"{name}-1.dist-info/METADATA", end.join(lines))
     packages = installed_in([str(machine.site)], Binaries(Machine(machine.hermetic()), ""))
     assert [package.requires for package in packages] == [("torch==2.6.0",)] * 3
+
+
+def test_the_conda_advice_leaves_out_what_the_wheels_lend(offline):
+    offline.set(CUDAUP_NO_CONDA=1)
+    offline.torch("12.9")
+    write(offline.wheels("12.9.86", offline.site).parent / "cublas/include/cublas_v2.h")
+    [fix] = {found["fix"] for found in offline.doctor("--for", "torch", *H100)["findings"]}
+    assert "install 12.9 --with cusolver,cusparse " in fix

@@ -40,15 +40,19 @@ _STANDARD = {"include": "include", "lib": "lib64"}
 
 def nvcc_fix(role: Role, wanted: Version | None = None) -> Fix | None:
     """What to do when no installable toolkit would serve a role that runs nvcc."""
-    from cudaup.consumers.base.needs import parts_for
+    from cudaup.consumers.base.needs import parts_to_fetch
     from cudaup.inventory.conda_support import can_use_conda, conda_fix
 
     context, offers = role.context, installable(conda=True)
-    able = [offer.version.series for offer in offers if offer.version and not role.objection(offer)]
-    able = list(filter(nvcc_only_in_conda, able))
+    able = {
+        offer.version.series: offer
+        for offer in offers
+        if offer.version and nvcc_only_in_conda(offer.version) and not role.objection(offer)
+    }
     if able and not can_use_conda(context.machine):
         series = wanted.series if wanted and wanted.series in able else max(able)
-        return conda_fix(Request(parse_spec(str(series)), parts_for([role])))
+        parts = parts_to_fetch(context, [role], able[series])
+        return conda_fix(Request(parse_spec(str(series)), parts))
     objections = map(role.objection, (*context.inventory.toolkits, *offers))
     if not any(problem and problem.code in HOST_COMPILER_CODES for problem in objections):
         return None
