@@ -2,13 +2,18 @@ import gc
 import os
 import signal
 import sys
-import sysconfig
 from pathlib import Path
 
 import pytest
 from support.index import build_index
 from support.machine import FakeMachine
-from support.speed import RememberingRunner, import_as_it_is, in_turn, memory_folder
+from support.speed import (
+    OWN_SITE,
+    RememberingRunner,
+    in_turn,
+    memory_folder,
+    remembered_by_all,
+)
 
 from cudaup.system.machine import cores
 
@@ -43,7 +48,8 @@ def _let_children_take_signals():
     for name in ("SIGINT", "SIGHUP", "SIGQUIT"):
         number = getattr(signal, name, None)
         if number and signal.getsignal(number) == signal.SIG_IGN:
-            signal.signal(number, lambda *_: None)
+            handler = signal.default_int_handler if name == "SIGINT" else lambda *_: None
+            signal.signal(number, handler)
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -72,11 +78,6 @@ def pytest_collection():
     return collected
 
 
-def pytest_pycollect_makemodule(module_path):
-    if module_path == FAKE / "test_properties.py":
-        import_as_it_is("hypothesis")
-
-
 def pytest_collection_modifyitems(config, items):
     for item in items:
         if (tier := item.path.parent.name) in ("real", "gpu", "cluster"):
@@ -90,7 +91,7 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(scope="module", autouse=True)
 def _own_python_stays_as_it_is():
     def installed():
-        return sorted(Path(sysconfig.get_path("purelib")).glob("*.dist-info"))
+        return sorted(Path(OWN_SITE).glob("*.dist-info"))
 
     before = installed()
     yield
@@ -103,6 +104,7 @@ def _fake_tier(request, tmp_path_factory):
         if request.path.parent == FAKE:
             # Outside this project, whose pyproject.toml each machine would parse for a pin.
             patch.chdir(tmp_path_factory.mktemp("cwd"))
+            patch.setattr("cudaup.binaries.cache.Binaries.remembered", remembered_by_all)
             if request.path.name != "test_probing.py":
                 patch.setattr("cudaup.inventory.probes.Runner", RememberingRunner)
                 patch.setattr("cudaup.inventory.probes.in_parallel", in_turn)

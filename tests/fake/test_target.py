@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from support.saved_plans import Kernel
 
 SOURCE = Path(__file__).parents[1] / "programs/fake_driver.cpp"
 
@@ -39,6 +40,11 @@ def test_all_gpus_and_the_driver(gpus):
         "archs": ["sm_75"],
         "driver": "12.2",
     }
+
+
+def test_the_gpus_and_the_driver_outrank_an_earlier_plans_flags(gpus):
+    gpus.set(**report(gpus, "--arch", "75", "--driver", "12.2")["set"])
+    assert report(gpus)["target"] == {"archs": ["sm_80", "sm_90", "sm_103"], "driver": "12.8"}
 
 
 VISIBLE = {
@@ -93,3 +99,9 @@ def test_build_lists_stand_in_for_gpus(machine):
     plan = machine.plan()
     assert plan.archs == ("sm_90a",)
     assert "TORCH_CUDA_ARCH_LIST is ignored" in plan.warnings[0]
+
+
+def test_doctor_asks_nvml_once(machine, monkeypatch):
+    kernel = Kernel(machine, monkeypatch)
+    assert machine.doctor()["target"]["archs"] == ["sm_90"]
+    assert kernel.queries == 1

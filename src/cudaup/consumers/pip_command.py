@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import sys
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -24,10 +23,18 @@ _WITH_VALUES = (
     *("-p", "--python", "-t", "--target", "--prefix", "-w", "--wheel-dir", "-o", "--out-dir"),
     *("--no-binary", "--only-binary", "--no-build-isolation-package", "--cache-dir", "--src"),
 )
+_UV_INDEX_VARIABLES = (
+    "UV_TORCH_BACKEND",
+    "UV_INDEX",
+    "UV_DEFAULT_INDEX",
+    "UV_INDEX_URL",
+    "UV_EXTRA_INDEX_URL",
+)
+_PIP_INDEX_VARIABLES = ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL")
 _FALSE = ("0", "false", "no", "off", "n", "f")
 
 
-class Source(NamedTuple):
+class SourcePackage(NamedTuple):
     """A package that may be built. Only a local project tells what its build requires."""
 
     name: str
@@ -38,7 +45,7 @@ class PipCommand(NamedTuple):
     installer: Installer
     environ: Environ
 
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[SourcePackage]:
         words = self.installer.arguments
         pairs = zip(["", *words], words, strict=False)
         named = [word for before, word in pairs if before not in _WITH_VALUES and word[:1] != "-"]
@@ -55,12 +62,13 @@ class PipCommand(NamedTuple):
             return False
         if not self.installer.is_uv:  # pip reads this variable the other way round
             return environ.get("PIP_NO_BUILD_ISOLATION", "1").lower() not in _FALSE
+        settings = _at(_project("."), "tool", "uv")
         exempt = [
             *values(words, ("--no-build-isolation-package",)),
-            *_texts(_project("."), "tool", "uv", "no-build-isolation-package"),
+            *_texts(settings, "no-build-isolation-package"),
         ]
         is_off = environ.get("UV_NO_BUILD_ISOLATION", "0").lower() not in _FALSE
-        is_off = is_off or _at(_project("."), "tool", "uv", "no-build-isolation") is True
+        is_off = is_off or _at(settings, "no-build-isolation") is True
         return not is_off and package not in map(required_name, exempt)
 
     def build_constraints(self) -> list[str]:
@@ -74,41 +82,32 @@ class PipCommand(NamedTuple):
 
     def indexes(self) -> list[str]:
         """The indexes and PyTorch backends that are asked for, on the command line first."""
-        names = (
-            (
-                "UV_TORCH_BACKEND",
-                "UV_INDEX",
-                "UV_DEFAULT_INDEX",
-                "UV_INDEX_URL",
-                "UV_EXTRA_INDEX_URL",
-            )
-            if self.installer.is_uv
-            else ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL")
-        )
+        names = _UV_INDEX_VARIABLES if self.installer.is_uv else _PIP_INDEX_VARIABLES
         given = values(self.installer.arguments, (*_INDEXES, "--torch-backend"))
         return [*given, *(self.environ[name] for name in names if self.environ.get(name))]
 
 
-def _sources_in(word: str) -> Iterator[Source]:
+def _sources_in(word: str) -> Iterator[SourcePackage]:
     word = word.partition("[")[0] if word[:1] in "./" else word
     file_name = re.split(r"[/\\]", word.rstrip("/\\"))[-1]
     if file_name.endswith(".whl"):
         return
     if re.match(r"[\w.\[\], -]+@", word):  # name @ url
-        yield Source(required_name(word))
+        yield SourcePackage(required_name(word))
     elif archive := re.fullmatch(r"(.+?)-v?\d.*\.(tar\.gz|zip)", file_name):
-        yield Source(required_name(archive[1]))
+        yield SourcePackage(required_name(archive[1]))
     elif "://" in word:  # a repository, which is usually named after its package
-        yield Source(required_name(re.split(r"\.git|[@#]", word.split("/", 4)[-1])[0]))
+        yield SourcePackage(required_name(re.split(r"\.git|[@#]", word.split("/", 4)[-1])[0]))
     elif word[:1] == "." or file_name != word:
         project = _project(word)
         name = str(_at(project, "project", "name") or os.path.basename(absolute(word)))
-        yield Source(required_name(name), tuple(_texts(project, "build-system", "requires")))
+        yield SourcePackage(required_name(name), tuple(_texts(project, "build-system", "requires")))
         yield from (
-            Source(required_name(each)) for each in _texts(project, "project", "dependencies")
+            SourcePackage(required_name(line))
+            for line in _texts(project, "project", "dependencies")
         )
     else:
-        yield Source(required_name(word))
+        yield SourcePackage(required_name(word))
 
 
 def _lines_of(path: str, depth: int = 0) -> Iterator[str]:
@@ -126,12 +125,10 @@ def _project(folder: str) -> dict[str, Any]:
     """A pyproject.toml that cannot be read is the installer's to report."""
     if not (text := _text_of(os.path.join(folder, "pyproject.toml"))):
         return {}
-    if sys.version_info >= (3, 11):
-        import tomllib
-    else:
-        import tomli as tomllib
+    from cudaup.system.toml import parse_toml
+
     try:
-        return tomllib.loads(text)
+        return parse_toml(text)
     except (ValueError, RecursionError):
         return {}
 
@@ -149,4 +146,4 @@ def _at(document: object, *keys: str) -> object:
 
 def _texts(document: object, *keys: str) -> Sequence[str]:
     found = _at(document, *keys)
-    return [each for each in found if isinstance(each, str)] if isinstance(found, list) else []
+    return [item for item in found if isinstance(item, str)] if isinstance(found, list) else []

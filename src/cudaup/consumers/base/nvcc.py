@@ -40,15 +40,19 @@ _STANDARD = {"include": "include", "lib": "lib64"}
 
 def nvcc_fix(role: Role, wanted: Version | None = None) -> Fix | None:
     """What to do when no installable toolkit would serve a role that runs nvcc."""
-    from cudaup.consumers.base.needs import parts_for
+    from cudaup.consumers.base.needs import parts_to_fetch
     from cudaup.inventory.conda_support import can_use_conda, conda_fix
 
     context, offers = role.context, installable(conda=True)
-    able = [offer.version.series for offer in offers if offer.version and not role.objection(offer)]
-    able = list(filter(nvcc_only_in_conda, able))
+    able = {
+        offer.version.series: offer
+        for offer in offers
+        if offer.version and nvcc_only_in_conda(offer.version) and not role.objection(offer)
+    }
     if able and not can_use_conda(context.machine):
         series = wanted.series if wanted and wanted.series in able else max(able)
-        return conda_fix(Request(parse_spec(str(series)), parts_for([role])))
+        parts = parts_to_fetch(context, [role], able[series])
+        return conda_fix(Request(parse_spec(str(series)), parts))
     objections = map(role.objection, (*context.inventory.toolkits, *offers))
     if not any(problem and problem.code in HOST_COMPILER_CODES for problem in objections):
         return None
@@ -68,7 +72,7 @@ def driver_stub_edits(context: Context, root: str) -> list[Edit]:
 def root_edits(context: Context, toolkit: Toolkit) -> list[Edit]:
     """Name one toolkit in every variable from which build tools take a root or an nvcc."""
     machine, root = context.machine, context.roots.root(toolkit)
-    nvcc = os.path.join(root, "bin", machine.program("nvcc"))
+    nvcc = machine.program_under(root, "nvcc")
     edits = [Edit("CUDA_HOME", root), Edit("CUDA_PATH", root)]
     if not cudacxx_is_clang(context):
         edits.append(Edit("CUDACXX", nvcc))
@@ -112,7 +116,7 @@ def nvcc_in(command_line: str) -> str:
 
 def replace_inherited(context: Context, name: str, root: str) -> list[Edit]:
     """Point a variable that names an nvcc, if it is set, at the one under `root`."""
-    nvcc = os.path.join(root, "bin", context.machine.program("nvcc"))
+    nvcc = context.machine.program_under(root, "nvcc")
     value = context.machine.environ.get(name)
     if value is None:
         return []
