@@ -133,6 +133,18 @@ def test_what_fails_or_crashes_is_not_the_same_and_stops_nothing_else(on_gpu):
     assert "died" in found["cosf"]["with_exact"]["triton"]["problem"]
 
 
+def test_optimizers_are_listed_apart_and_count_for_the_status(on_gpu):
+    result = on_gpu("--json", "-f", "expf,optim.adamw*")
+    assert result.returncode == 1 and list(by_name(result)) == ["expf"]
+    single, foreach = json.loads(result.stdout)["optimizers"]
+    assert (single["status"], foreach["status"]) == ("same", "differs")
+    assert foreach["eager"] == "torch.optim.AdamW"
+    assert foreach["without_exact"]["inductor"]["causes"] == ["fusion"]
+    exact = on_gpu("--exact", "-f", "optim.*")
+    assert exact.returncode == 0 and "With --exact: 0 of 22 optimizers differ." in exact.stdout
+    assert max(len(line) for line in exact.stdout.splitlines() if "/" not in line) <= 80
+
+
 def test_the_table(on_gpu):
     text = on_gpu("-f", "asinf,divf,j0f,pow,expf,tanf").stdout
     rows = [line.split() for line in text.splitlines()]

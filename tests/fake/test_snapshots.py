@@ -225,6 +225,7 @@ def without_particulars(text, machine):
     text = text.replace(os.path.dirname(cudaup.__file__), "CUDAUP")
     for pattern, replacement in {
         r"(?<=\d)-[0-9a-f]{6}(?:[0-9a-f]{2})?\b": "-HASH",
+        r"cudaup-exact-[0-9a-f]{8}": "cudaup-exact-HASH",
         r"/logs/[0-9a-f]{8}": "/logs/HASH",
         r"1:ey[\w+/=]+": "RECORD",
         r'"host": "\S+"': '"host": "HOST"',

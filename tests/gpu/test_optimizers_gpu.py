@@ -82,3 +82,25 @@ def test_what_compare_says_of_exact_is_what_exact_does(call):
         "reduction"
     ]
     assert json.loads(call(*job, "nothing").stdout)["nothing"]["equal"]
+
+
+def test_odd_operands_still_compile(call):
+    done = call(*EXACT, sys.executable, PROGRAMS / "odd_operands.py", "cuda")
+    assert json.loads(done.stdout) == {}
+
+
+def test_compare_on_an_optimizers_step(call):
+    code = """if True:
+        import cudaup, json, torch
+        def compared(**options):
+            weight = torch.nn.Parameter(torch.randn(9999, device="cuda"))
+            weight.grad = torch.randn_like(weight)
+            optimizer = torch.optim.AdamW([weight], foreach=True, **options)
+            for _ in range(3):
+                optimizer.step()
+            return cudaup.compare(optimizer.step).to_dict()
+        print(json.dumps([compared(capturable=True), compared()]))"""
+    capturable, usual = json.loads(call(sys.executable, "-c", code).stdout)
+    assert capturable["operators"][0]["operator"] == "torch._foreach_lerp_"
+    assert capturable["causes"] == ["dynamo-rewrite"] and capturable["cured_by_exact"]
+    assert not usual["cured_by_exact"] and "capturable=True" in usual["notes"][0]

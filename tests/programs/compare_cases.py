@@ -6,6 +6,7 @@ import os
 import random
 import sys
 import threading
+from importlib.util import find_spec
 from pathlib import Path
 
 import torch
@@ -131,13 +132,27 @@ def signs_of_zero_and_nans():
     ]
 
 
+def rounding_that_exact_cures():
+    inputs = torch.randn(3, 1024).bfloat16()
+    found = cudaup.compare(lambda a, b, c: a * b + c, *inputs)
+    assert causes(found) == [("add", "fusion")] and found.first.fused_with == ("torch.Tensor.mul",)
+    has_triton = bool(find_spec("triton"))
+    assert found.first.cured_by_exact == found.cured_by_exact == has_triton, found
+    assert has_triton or "no Triton" in str(found)
+    # Nothing of --exact stays switched on.
+    assert not torch.equal(
+        torch.compile(lambda a, b, c: a * b + c)(*inputs),
+        torch.compile(lambda a, b, c: a * b + c, backend="eager")(*inputs),
+    )
+
+
 def refusals():
     assert "already compiled" in refusal(cudaup.BadInputError, torch.compile(MODEL), X)
     assert "already compiled" in refusal(cudaup.BadInputError, torch.compile(torch.sin), X)
     assert "not Tensor" in refusal(cudaup.BadInputError, X)
     assert "lock" in refusal(cudaup.BadInputError, lambda x, lock: x + 1, X, threading.Lock())
     assert "nothing to compare" in refusal(cudaup.BadInputError, lambda: None)
-    assert "compiled nothing" in refusal(cudaup.RefusedError, torch.compiler.disable(torch.sin), X)
+    assert "compiled nothing" in refusal(cudaup.RefusedError, lambda x: x, X)
     assert "division" in refusal(ZeroDivisionError, lambda x: x.add_(1) + 1 / 0, x := X.clone())
     assert torch.equal(x, X)
 

@@ -22,7 +22,8 @@ def result(name, compiler):
         "asinf": 24_388_310 * own_libdevice + 16_777_214 * ftz,
         "divf": 1_131_442 * (not (rounds if compiler == "inductor" else request["precise"])),
         "j0f": 4_172_362_502,
-        "pow": 297 * (not fusion),
+        "pow": 297 * (not fusion),  # as in a Triton that cannot keep its FMAs
+        "optim.adamw.foreach": 26_332 * fusion,
     }.get(name, 0)
     bits = "0x" + "1" * (16 if name == "pow" else 8)
     example = {"inputs": [bits, bits], "eager": bits, "compiled": bits} if count else None

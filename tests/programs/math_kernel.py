@@ -23,9 +23,14 @@ def multiply_add(x, y):
     tl.store(y, tl.load(x) * tl.load(y) + 1.5)
 
 
-def code(function, options):
+@triton.jit
+def power(x, y):
+    tl.store(y, libdevice.pow(tl.load(x), tl.load(y)))
+
+
+def code(function, options, pointer="*fp32"):
     keys = (0, 1) if triton.__version__.startswith("3.1.") else ("x", "y")
-    source = triton.compiler.ASTSource(function, dict.fromkeys(keys, "*fp32"))
+    source = triton.compiler.ASTSource(function, dict.fromkeys(keys, pointer))
     ptx = triton.compile(source, target=GPUTarget("cuda", 90, 32), options=options).asm["ptx"]
     return "\n".join(re.findall(r"^\s+[a-z@].*;", ptx, re.M))
 
@@ -38,6 +43,10 @@ def describe(**options):
         "flushes": "fma.rn.ftz" in text,
         "fuses": "fma." in code(multiply_add, options),
     }
+
+
+def fmas_in_pow(**options):
+    return code(power, options, "*fp64").count("fma.rn.f64")
 
 
 def describe_with_inductor():

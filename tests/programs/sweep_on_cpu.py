@@ -8,6 +8,7 @@ from operator import attrgetter
 from pathlib import Path
 
 import kernels
+import precise
 import samples
 import sweep
 import torch
@@ -24,14 +25,18 @@ def square_root_instruction():
     return re.search(r"sqrt\.\S+", ptx)[0]
 
 
-for _, eager, name, dtype, arity in json.loads(Path(sys.argv[1]).read_text()):
-    attrgetter(eager)(torch)(*[torch.ones(2, dtype=getattr(torch, dtype))] * arity)
+for _, eager, name, dtype, arity, foreach in json.loads(Path(sys.argv[1]).read_text()):
+    values = torch.ones(2, dtype=getattr(torch, dtype))
+    if foreach is None:
+        attrgetter(eager)(torch)(*[values] * arity)
+    else:
+        attrgetter(eager)(torch)([values], foreach=foreach)
     own = ("div", "reciprocal", "sigmoid", "maximum", "minimum", None)
     assert name in own or hasattr(kernels.libdevice, name), name
 
 instructions = [square_root_instruction()]
-kernels.avoid_approximations()
-instructions.append(square_root_instruction())
+with precise.avoiding_approximations():
+    instructions.append(square_root_instruction())
 
 PAIRS = {
     "equal, with other NaNs": ([1, nan], [1, -nan]),

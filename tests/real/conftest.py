@@ -27,6 +27,11 @@ class Workbench(FakeMachine):
         examples = Path(__file__).parents[2] / "examples"
         self.set(PYTHONPATH=":".join(map(str, [*sites, examples])))
 
+    def use_inductor(self, *sites):
+        """For the CPU, Inductor runs g++, and hashes its headers with openssl."""
+        self.use(*sites)
+        link(self.bin / "openssl", toolchains.python().with_name("openssl"))
+
     def connect(self):
         """Take the user's own index, proxy and certificate settings."""
         self.allow_downloads()

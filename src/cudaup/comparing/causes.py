@@ -18,13 +18,18 @@ _STAGES = (
 )
 # Words in the names of the ATen operators that add up or multiply many terms.
 _REDUCTIONS = """sum nansum mean prod cumsum cumprod logsumexp logcumsumexp var std norm dist mm bmm
-    addmm baddbmm addbmm mv addmv dot convolution softmax attention loss pool2d pool3d embedding"""
-_ACCUMULATIONS = ("index_add", "scatter_add", "scatter_reduce", "index_put")
+    addmm baddbmm addbmm mv addmv dot convolution softmax attention loss pool2d pool3d"""
+# Inductor adds these operators' terms with atomics.
+_ACCUMULATIONS = ("index_add", "scatter_add", "scatter_reduce", "index_put", "embedding_dense")
 
 
 class Verdict(NamedTuple):
     causes: tuple[Cause, ...]
     cured: bool
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(cause.value for cause in self.causes)
 
 
 def judge(
@@ -60,6 +65,15 @@ def judge(
     }
 
 
+def plain_verdict(ops: Sequence[Any]) -> Verdict | None:
+    """For operators that differ by chance, so that a switch would seem to cure them at times."""
+    if draws_random_numbers(ops):
+        return Verdict((Cause.RANDOM,), cured=False)
+    if any(op.__name__.lstrip("_").startswith(_ACCUMULATIONS) for op in ops):
+        return Verdict((Cause.REDUCTION,), cured=False)
+    return None
+
+
 def draws_random_numbers(ops: Sequence[Any]) -> bool:
     # Attention has this tag too, for its dropout, but is not replaced by Inductor's generator.
     seeded = (op for op in ops if torch.Tag.nondeterministic_seeded in op.tags)
@@ -67,7 +81,5 @@ def draws_random_numbers(ops: Sequence[Any]) -> bool:
 
 
 def reduces(ops: Sequence[Any]) -> bool:
-    names = [op.overloadpacket.__name__ for op in ops]
-    words = {word for name in names for word in name.split("_")}
-    is_scatter = any(name.startswith(_ACCUMULATIONS) for name in names)
-    return is_scatter or not words.isdisjoint(_REDUCTIONS.split())
+    words = {word for op in ops for word in op.overloadpacket.__name__.split("_")}
+    return not words.isdisjoint(_REDUCTIONS.split())

@@ -56,7 +56,7 @@ class _Comparer:
         else:
             found = replace(found, differences=differences(self._eager, self._run_compiled()))
             found = found if found.equal else self._with_causes(found)
-        return replace(found, notes=(*found.notes, *self._notes()))
+        return replace(found, notes=(*found.notes, *self._notes(found.equal)))
 
     def _run(self, setting: Setting) -> Results:
         with self._switchboard.compiling(setting) as compile_:
@@ -81,7 +81,7 @@ class _Comparer:
         return replace(
             found,
             operators=operators,
-            causes=verdict.causes,
+            causes=verdict.names,
             cured_by_exact=False,
             repeatable=False,
         )
@@ -89,33 +89,32 @@ class _Comparer:
     def _with_causes(self, found: Comparison) -> Comparison:
         plan = self._switchboard.plan()
         probes = self._differing_probes(found, AS_IT_IS)
-        random = [probe for probe in probes if causes.draws_random_numbers(probe.call.ops)]
-        others = [probe for probe in probes if probe not in random]
+        by_chance = {p: verdict for p in probes if (verdict := causes.plain_verdict(ops_of(p)))}
+        others = [probe for probe in probes if probe not in by_chance]
         verdicts = causes.judge(others, self._replayer.differing, _lasting_cause, self._on_gpu)
-        verdicts |= dict.fromkeys(random, Verdict((Cause.RANDOM,), cured=False))
-        # The switches show the cause even where --exact would not set them.
-        applies = bool(plan.environ)
-        operators = tuple(
-            _described(
-                probe, gap, Verdict(verdicts[probe].causes, verdicts[probe].cured and applies)
-            )
-            for probe, gap in probes.items()
-            if probe.call not in self._replayer.failed
-        )
-        if operators:
-            whole = Verdict(operators[0].causes, cured=not self._whole_differs(EXACT, [None]))
+        verdicts |= by_chance
+        # A later setting may have failed to compile what the first one could.
+        probes = {p: gap for p, gap in probes.items() if p.call not in self._replayer.failed}
+        if probes:
+            is_cured = not by_chance and not self._whole_differs(EXACT, [None])
+            whole = verdicts[next(iter(probes))]._replace(cured=is_cured)
         else:
-            verdict = causes.judge(
-                [None], self._whole_differs, lambda _: Cause.UNKNOWN, self._on_gpu
-            )
-            whole = verdict[None]
+            whole = self._whole_verdict()
+        if not plan.environ:  # the switches showed the cause, but --exact would not set them
+            verdicts = {probe: verdicts[probe]._replace(cured=False) for probe in probes}
+            whole = whole._replace(cured=False)
         return replace(
             found,
-            operators=operators,
-            causes=whole.causes,
-            cured_by_exact=whole.cured and applies,
-            notes=plan.warnings if self._on_gpu or not applies else (),
+            operators=tuple(_described(p, gap, verdicts[p]) for p, gap in probes.items()),
+            causes=whole.names,
+            cured_by_exact=whole.cured,
+            # On the CPU, what a plan says of targets and libdevice is beside the point.
+            notes=plan.warnings if self._on_gpu or not plan.environ else (),
         )
+
+    def _whole_verdict(self) -> Verdict:
+        verdicts = causes.judge([None], self._whole_differs, lambda _: Cause.UNKNOWN, self._on_gpu)
+        return verdicts[None]
 
     def _whole_differs(self, setting: Setting, whole: list[None]) -> list[None]:
         return whole if differences(self._eager, self._run(setting)) else []
@@ -149,8 +148,13 @@ class _Comparer:
         calls = self._recorder.calls_behind(results.get(key) for key in keys)
         return calls, of_gradient or self._recorder.ran_backward
 
-    def _notes(self) -> list[str]:
+    def _notes(self, equal: bool) -> list[str]:
         notes = []
+        if self._on_gpu and not equal and self._job.has_uncapturable_optimizer():
+            notes.append(
+                "Dynamo makes an optimizer capturable, which is another formula; "
+                "create it with capturable=True, so that eager uses that too"
+            )
         if self._job.no_gradients and not any(kind == GRADIENT for kind, _ in self._eager):
             notes.append(f"the outputs' gradients were not compared: {self._job.no_gradients}")
         if self._recorder.skipped:
@@ -186,4 +190,6 @@ def _lasting_cause(probe: Probe) -> Cause:
 def _described(probe: Probe, gap: Distance, verdict: Verdict) -> OperatorDifference:
     call, feeders = probe.call, tuple(feeder.name for feeder in probe.feeders)
     where = (call.file, call.line, call.source)
-    return OperatorDifference(call.name, probe.backward, feeders, *where, gap, *verdict)
+    return OperatorDifference(
+        call.name, probe.backward, feeders, *where, gap, verdict.names, verdict.cured
+    )

@@ -50,6 +50,14 @@ class Job:
             output = prepare(copies["self"])(*copies["args"], **copies["kwargs"])
             return self._results(output, copies)
 
+    def has_uncapturable_optimizer(self) -> bool:
+        return any(
+            group.get("capturable") is False
+            for _, value in reach.walk(self._state(self._roots))
+            if isinstance(value, torch.optim.Optimizer)
+            for group in value.param_groups
+        )
+
     def _rehearse(self) -> None:
         """Learn what the function changes besides the copies, and whether it has gradients."""
         with self._on_copies() as copies:

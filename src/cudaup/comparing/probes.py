@@ -62,7 +62,7 @@ class Replayer:
 def ops_of(probe: Probe) -> list[Any]:
     """The ATen operators that eager runs for it."""
     if not probe.backward:
-        return probe.call.ops
+        return [op for call in (*probe.feeders, probe.call) for op in call.ops]
     graph, ops = _Graph([probe]), []
     graph.run(graph.module(), Watcher(lambda op, *_: ops.append(op)))
     # The seeded weights of the gradient are drawn there too.

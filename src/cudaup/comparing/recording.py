@@ -18,7 +18,10 @@ CALL_LIMIT = 300
 _TORCH = os.path.dirname(torch.__file__) + os.sep
 _OURS = os.path.dirname(__file__) + os.sep
 # Frames in these only pass a call on.
-_FORWARDERS = tuple(_TORCH + name for name in ("overrides.py", "_tensor.py", "utils" + os.sep))
+_FORWARDERS = tuple(
+    _TORCH + os.path.normpath(name)
+    for name in ("overrides.py", "_tensor.py", "functional.py", "nn/functional.py", "utils")
+)
 _BACKWARDS = (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad)
 
 
@@ -51,7 +54,8 @@ class Call:
     def name(self) -> str:
         if self.is_method:
             return f"torch.Tensor.{self.function.__name__}"
-        return str(resolve_name(self.function) or self.function.__name__)
+        usual = f"{self.function.__module__}.{self.function.__name__}"
+        return str(resolve_name(self.function) or usual)
 
     @property
     def source(self) -> str:

@@ -5,7 +5,7 @@ from enum import Enum
 from typing import Any
 
 
-class Cause(str, Enum):
+class Cause(Enum):
     DYNAMO = "dynamo-rewrite"
     DECOMPOSITION = "decomposition"
     FUSION = "fusion"
@@ -17,9 +17,6 @@ class Cause(str, Enum):
     RANDOM = "random-numbers"
     NONDETERMINISTIC = "nondeterministic"
     UNKNOWN = "unknown"
-
-    def __str__(self) -> str:
-        return self.value
 
 
 _MEANINGS = {
@@ -81,7 +78,8 @@ class OperatorDifference:
     line: int
     source: str
     distance: Distance
-    causes: tuple[Cause, ...]
+    # Values of `Cause`.
+    causes: tuple[str, ...]
     cured_by_exact: bool
 
     @property
@@ -101,7 +99,7 @@ class Comparison:
     # In the order in which they run.
     operators: tuple[OperatorDifference, ...] = ()
     # Those of the first operator; or of the whole function, if no operator was found.
-    causes: tuple[Cause, ...] = ()
+    causes: tuple[str, ...] = ()
     # Whether the whole function is equal under --exact. None if it is equal already.
     cured_by_exact: bool | None = None
     # Whether two eager runs agree. If not, `differences` are theirs, and nothing was compiled.
@@ -137,7 +135,7 @@ class Comparison:
             lines.append(f"  {first.distance}.")
         else:
             lines += ["", "No single operator, or pair of them, shows the difference."]
-        lines += [f"  Cause: {cause} ({_MEANINGS[cause]})." for cause in self.causes]
+        lines += [f"  Cause: {cause} ({_MEANINGS[Cause(cause)]})." for cause in self.causes]
         if first and self.repeatable:
             lines.append(f"  --exact {_cures(first.cured_by_exact)} this operator.")
         if later := self.operators[1:]:

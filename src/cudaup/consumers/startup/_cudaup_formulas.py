@@ -145,8 +145,8 @@ def adjust_dynamo(dynamo: Any) -> None:
                 return trace(tx, _foreach_add_, args, kwargs)
         return call_function(self, tx, args, kwargs)
 
-    tensors.call_method, functions.call_function = exact_method, exact_function
     _adjust_optimizers()
+    tensors.call_method, functions.call_function = exact_method, exact_function
 
 
 class _LearningRate:
