@@ -226,6 +226,7 @@ def without_particulars(text, machine):
     for pattern, replacement in {
         r"(?<=\d)-[0-9a-f]{6}(?:[0-9a-f]{2})?\b": "-HASH",
         r"/logs/[0-9a-f]{8}": "/logs/HASH",
+        r"/python3\.\d+/": "/python3.11/",
         r"1:ey[\w+/=]+": "RECORD",
         r'"host": "\S+"': '"host": "HOST"',
         r'\d+\.\d s\b|(?<="seconds": )[\d.]+|(?<="cache_bytes": )\d+|\d+ [kM]B': "N",
