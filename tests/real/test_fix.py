@@ -96,6 +96,17 @@ def test_a_broken_package_is_mended_and_pytorch_stays(machine, published, damage
     assert_cured(machine, python, H100)
 
 
+def test_the_command_that_doctor_names_repairs_and_leaves_no_doubt(machine, published):
+    python = furnish(machine, published, "torch==2.6.0")
+    told = machine.spawn("doctor", *RTX_5090, cwd=machine.root).stderr
+    command = told.splitlines()[-1].rpartition(": cudaup ")[2]
+    assert command == "fix --arch 120 --driver 13.0"
+    result = machine.spawn(*command.split(), "--yes", cwd=machine.root)
+    assert result.stdout.endswith("\n\nNo errors or warnings.\n")
+    assert_cured(machine, python, RTX_5090)
+    assert machine.spawn("doctor", *RTX_5090, cwd=machine.root).stderr == ""
+
+
 @pytest.mark.parametrize("answer", ["y", "n"])
 def test_a_terminal_is_asked(machine, published, answer):
     furnish(machine, published, "torch==2.6.0")

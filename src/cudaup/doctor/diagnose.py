@@ -71,7 +71,9 @@ def diagnosis_of(
     command: Sequence[str] = (),
     python: PythonEnv | None = None,
     verify: bool = False,
+    is_fixing: bool = False,
 ) -> Diagnosis:
+    """`is_fixing` says that the caller is the `fix` whose backup is in the environment."""
     subject = Subject() if python or command else default_subject(machine, choice)
     if subject.python:
         python, choice = subject.python, choice._replace(python=subject.python.executable)
@@ -100,6 +102,8 @@ def diagnosis_of(
             *_not_judged(inputs, seen.participants, verify),
             *summary.not_judged(seen.scene, seen.add_ons),
         ]
+    if not is_fixing and has_unfinished_fix(judged):
+        not_judged.append("packages that an unfinished `cudaup fix` has changed; run it again")
     if hook and hook.plan:
         not_judged.append("programs that this Python does not start, which its hook cannot reach")
     if verify and not seen.gpus and any(build.cuda for build in builds):
@@ -154,8 +158,6 @@ def _not_judged(inputs: PlanInputs, participants: list[Participant], verify: boo
         not_judged.append("real compiles, which need a target")
     if not target.driver:
         not_judged.append("whether the driver can load the code, as it is unknown; give --driver")
-    if has_unfinished_fix(context.inventory.python):
-        not_judged.append("packages that an unfinished `cudaup fix` has changed; run it again")
     if problem := context.inventory.python.problem:
         not_judged.append(f"Python packages, as {context.inventory.python.executable} {problem}")
     not_judged += dict.fromkeys(

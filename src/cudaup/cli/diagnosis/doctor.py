@@ -10,9 +10,10 @@ from cudaup.cli.columns import Screen
 from cudaup.cli.diagnosis.doctor_text import as_markdown, as_text
 from cudaup.cli.parser import Parser
 from cudaup.cli.terminal import tell
-from cudaup.doctor.diagnose import diagnose
+from cudaup.doctor.diagnose import Diagnosis, diagnosis_of
 from cudaup.doctor.privacy import masked
 from cudaup.model.environ import Changed
+from cudaup.model.fix import Cudaup, Message, by_steps
 from cudaup.plan.applied import explicit, made_elsewhere
 from cudaup.system.machine import Machine
 from cudaup.system.stopping import orderly_stop
@@ -82,13 +83,26 @@ def execute(args: Namespace, machine: Machine) -> int:
     if args.verify:
         tell(args, "trying each consumer for real, which can take a minute")
     with orderly_stop():  # or a probe of a hung driver would outlive a doctor that is cancelled
-        report = diagnose(machine, choice, verify=args.verify)
+        diagnosis = diagnosis_of(machine, choice, verify=args.verify)
+    report = diagnosis.report
     if args.json:
         print(json.dumps(report.to_dict(), indent=2))
     elif args.markdown:
         hosts = (report.host, made_elsewhere(machine.environ) or "")
         print(as_markdown(report, lambda text: masked(text, machine, *hosts)))
     else:
-        print(as_text(report, Screen(machine)))
+        print(as_text(report, Screen(machine)), flush=True)
+        _point_to_fix(args, machine, diagnosis)
     warned = choice.strict and any(finding.severity == "warning" for finding in report.findings)
     return 1 if warned or not report.ok else 0
+
+
+def _point_to_fix(args: Namespace, machine: Machine, diagnosis: Diagnosis) -> None:
+    if all(finding.severity == "info" for finding in diagnosis.report.findings):
+        return
+    from cudaup.fixing.fixer import repairs_in, why_hands_off
+
+    if repairs_in(diagnosis) and not why_hands_off(machine, diagnosis):
+        choice = (word for word in args.own_words if word not in ("--verify", "--planned"))
+        fix = by_steps(Cudaup(("fix", *choice)))
+        tell(args, Message("cudaup can change these packages, and check the result", fix))

@@ -4,6 +4,7 @@ import sys
 import tempfile
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
+from functools import partial
 
 from cudaup.cli import flags
 from cudaup.cli.choice import add_choice, choice_from
@@ -62,9 +63,8 @@ def execute(args: Namespace, machine: Machine) -> int:
             print("\n".join(_steps(repairs, diagnosis, Screen(machine))), flush=True)
         if repairs and not hands_off and _is_agreed(args, "Apply these steps?"):
             with Backup(diagnosis.python, reporter(args)) as backup:
-                after = apply_repairs(
-                    repairs, diagnosis, installer, backup, lambda: diagnosis_of(machine, choice)
-                )
+                again = partial(diagnosis_of, machine, choice, is_fixing=True)
+                after = apply_repairs(repairs, diagnosis, installer, backup, again)
     if repairs and not after:
         tell(args, f"nothing is changed: {hands_off or 'give --yes to apply these steps'}")
     return _conclude(args, machine, repairs, diagnosis, after)
