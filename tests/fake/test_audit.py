@@ -217,3 +217,26 @@ def test_archives_past_the_limits_are_refused(machine):
         assert (result.returncode, said in result.stderr) == (2, True)
     wheel(path, {f"{number}{'x' * 60000}": b"" for number in range(300)})
     assert "lists its files in over 16 MiB" in machine.cli("audit", path).stderr
+
+
+def test_a_publisher_is_told_what_each_outcome_of_the_gate_means(machine):
+    files = {
+        f"libk_cuda{cuda}.so": library(machine.root / f"lib{cuda}.so", fatbin(cubin(arch)))
+        for cuda, arch in (("118", "80"), ("128", "90"))
+    }
+    release = wheel(machine.root / "my_kernels-1.0-py3-none-any.whl", files)
+    passed = machine.cli("audit", release, "--arch", "80,90")
+    assert (passed.returncode, "are alternatives or fast paths" in passed.stdout) == (0, True)
+    failed = machine.cli("audit", release, "--arch", "120")
+    assert (failed.returncode, "are alternatives" in failed.stdout, failed.stderr) == (1, False, "")
+    assert "a build of my_kernels that has code for sm_120" in failed.stdout
+    spaced = machine.cli("audit", release, "--arch", "A100", "H100")
+    assert (spaced.returncode, "Put commas between targets" in spaced.stderr) == (2, True)
+    assert "commas" not in machine.cli("audit", "dist", "--arch", "A100").stderr
+
+
+def test_an_environment_that_fails_is_pointed_to_fix(machine):
+    stacks.torch(machine, fatbin(cubin("90")))
+    machine.own_python()
+    assert "`cudaup fix`" in machine.cli("audit", "--arch", "120").stderr
+    assert machine.cli("audit", "--arch", "90").stderr == ""

@@ -361,8 +361,10 @@ def test_a_pip_only_pytorch_is_healthy_unless_extensions_are_required(machine):
     machine.triton("3.6.0")
     machine.torch(cuda="13.0")
     assert findings(machine.doctor("--arch", "90")) == {}
-    fix = findings(machine.doctor("--arch", "90", "--for", "torch"))["toolkit-not-found"]["fix"]
+    report = machine.doctor("--arch", "90", "--for", "torch")
+    fix = findings(report)["toolkit-not-found"]["fix"]
     assert "cudaup install 13.0 --with cublas,cusolver,cusparse && eval" in fix
+    assert not consumer(report, "torch")["works"]
 
 
 def test_with_no_target_it_says_what_it_could_not_judge(machine):

@@ -3,10 +3,12 @@
 import ast
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import sysconfig
+import tempfile
 import venv
 from pathlib import Path
 
@@ -176,7 +178,7 @@ def test_a_start_never_downloads(hooked, index):
     assert "cudaup install 13.0" in findings(hooked.doctor())["hook-not-working"]["fix"]
 
 
-@pytest.mark.parametrize("fault", ["python", "package", "hang", "settings", "cache"])
+@pytest.mark.parametrize("fault", ["python", "package", "folder", "hang", "settings", "cache"])
 def test_python_starts_with_at_most_one_line_whatever_fails(hooked, fault):
     tool, site = hooked.separate_cudaup()
     assert hooked.spawn("hook", "install", "--arch", "103", program=tool).returncode == 0
@@ -185,6 +187,8 @@ def test_python_starts_with_at_most_one_line_whatever_fails(hooked, fault):
     elif fault == "package":
         (site / "cudaup").unlink()
         (site / "dependencies.pth").unlink()
+    elif fault == "folder":
+        shutil.rmtree(hooked.site / "_cudaup_hook")
     elif fault == "hang":
         write(site / "hang.pth", "import signal; signal.pause()")
         code = hooked.site / "_cudaup_hook/__init__.py"
@@ -206,6 +210,11 @@ def test_python_starts_with_at_most_one_line_whatever_fails(hooked, fault):
     assert closed.returncode == 0
     status, report = hooked.status()
     assert (status, report["state"]) == (1, "broken")
+    if fault == "folder":
+        assert PTXAS not in hooked.sees(CUDAUP_NO_HOOK="1")
+        assert hooked.cli("hook", "remove").returncode == 0
+        assert PTXAS not in hooked.sees()
+        assert not list(hooked.site.glob("*cudaup*"))
     if fault == "python":
         script(hooked.bin / "cudaup", f'exec {sys.executable} -m cudaup "$@"')
         hooked.paste(findings(hooked.doctor())["hook-not-working"]["fix"])
@@ -263,6 +272,31 @@ def test_a_read_only_image(hooked):
     done = in_mount_namespace(hooked, lines)
     *seen, saved = map(ast.literal_eval, done.stdout.splitlines())
     assert ([each[PTXAS] for each in seen], saved, done.stderr) == ([hooked.ptxas] * 2, 1, "")
+
+
+def test_it_warns_of_what_a_services_user_could_not_read():
+    # pytest's own folders are closed to other users.
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        hooked = Hooked(Path(folder).resolve())
+        hooked.wheels("13.0.88", hooked.site)  # nvcc gets an overlay of these, in the store
+        (home := hooked.root / "home").mkdir(exist_ok=True)
+
+        def closed(root_mode, home_mode):
+            hooked.root.chmod(root_mode)
+            home.chmod(home_mode)
+            said = hooked.cli("hook", "install", "--arch", "90", "--for", "nvcc").stderr
+            return f"cannot enter {home}, which holds the store" in said
+
+        assert closed(0o755, 0o700)
+        assert not closed(0o755, 0o755)
+        assert not closed(0o700, 0o700)
+
+
+def test_the_reasons_for_a_refused_plan_are_lines_of_their_own(hooked):
+    hooked.install("--arch", "103", "--for", "triton")
+    os.unlink(hooked.ptxas)
+    assert "\n  CUDA 12.8.93 at " in findings(hooked.doctor())["hook-not-working"]["evidence"]
+    assert re.search(r"\n {10,}CUDA 12.8.93 at ", hooked.cli("hook", "status").stdout)
 
 
 def test_odd_paths_stay_text_and_a_strict_umask_hides_nothing(tmp_path):

@@ -13,7 +13,7 @@ from cudaup.model.arch import join_archs
 from cudaup.model.fix import SYNC, Fix, Message
 from cudaup.model.request import Request
 from cudaup.model.source import TOOLKIT_OPTION
-from cudaup.model.text import legible
+from cudaup.model.text import legible, listing
 from cudaup.plan.candidates import Candidates
 from cudaup.plan.downloads import best_release
 from cudaup.plan.participants import Decision
@@ -55,7 +55,7 @@ def shortfalls_of(planner: Planner, hopeless: set[str]) -> list[Shortfall]:
     for alike in by_cause.values():
         role, shortfall = alike[0]
         shortfall = shortfall._replace(
-            subject=" and ".join(dict.fromkeys(other.subject for _, other in alike)),
+            subject=listing((other.subject for _, other in alike), at_most=len(alike)),
             fatal=any(other.fatal for _, other in alike),
         )
         first = by_consumer.setdefault(role.consumer, shortfall)

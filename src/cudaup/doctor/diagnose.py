@@ -200,7 +200,9 @@ def _consumers(
         counted = [
             participant
             for participant in group
-            if participant.before.tools or not participant.role.importance.is_rarely_used
+            if participant.before.tools
+            or participant.required
+            or not participant.role.importance.is_rarely_used
         ]
         works = name not in broken and all(
             participant.worked_before for participant in counted or group

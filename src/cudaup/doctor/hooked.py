@@ -34,4 +34,4 @@ def observe(hook: "Hook | None", python: PythonEnv) -> Iterator[Observation]:
         text = f"the hook of {python.executable} gives it no plan"
         fix = hook.problem.fix or removing
         problem = Problem(Code.HOOK_NOT_WORKING, text, hook.folder or "", fix=fix)
-        yield Observation(problem, Severity.WARNING, hook.problem.text)
+        yield Observation(problem, Severity.WARNING, tuple(hook.problem.text.split("\n")))

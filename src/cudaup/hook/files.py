@@ -7,7 +7,8 @@ from contextlib import suppress
 
 from cudaup import saved
 from cudaup.errors import RefusedError
-from cudaup.hook.layout import PACKAGE, STARTERS
+from cudaup.hook import fallback
+from cudaup.hook.layout import FALLBACK, PACKAGE, STARTERS
 from cudaup.hook.settings import FILE_NAME, Settings
 from cudaup.saved.hook_start import plan_file
 from cudaup.system import reads
@@ -43,14 +44,16 @@ def write_hook(machine: Machine, site: str, settings: Settings) -> list[str]:
     """Return the paths. The package comes first, and whole, since Pythons may be starting."""
     folder = os.path.join(site, PACKAGE)
     new, old = scratch_beside(folder), scratch_beside(folder)
+    beside = {name: line.encode() for name, line in STARTERS.items()}
+    beside = {FALLBACK: reads.read_bytes(fallback.__file__), **beside}
     try:
         _fill(machine, new, folder, settings)
         if os.path.lexists(folder):
             os.rename(folder, old)
         os.rename(new, folder)
-        for name, line in STARTERS.items():
+        for name, content in beside.items():
             path = os.path.join(site, name)
-            with scratch_file(path, [line.encode()]) as scratch:
+            with scratch_file(path, [content]) as scratch:
                 os.chmod(scratch, 0o644)
                 os.replace(scratch, path)
     except OSError as error:
@@ -58,13 +61,13 @@ def write_hook(machine: Machine, site: str, settings: Settings) -> list[str]:
     finally:
         for leftover in (new, old):
             shutil.rmtree(leftover, ignore_errors=True)
-    return [folder, *(os.path.join(site, name) for name in STARTERS)]
+    return [folder, *(os.path.join(site, name) for name in beside)]
 
 
 def remove_hook(machine: Machine, site: str, cache: str | None) -> list[str]:
     """Return the paths that were there. This user's saved plans for it go too."""
     folder = os.path.join(site, PACKAGE)
-    paths = [*(os.path.join(site, name) for name in STARTERS), folder]
+    paths = [os.path.join(site, name) for name in (*STARTERS, PACKAGE, FALLBACK)]
     present = list(filter(os.path.lexists, paths))
     try:
         for path in present:

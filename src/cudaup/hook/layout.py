@@ -7,6 +7,7 @@ from cudaup.inventory.python_env import PythonEnv
 from cudaup.system import reads
 
 PACKAGE = "_cudaup_hook"
+FALLBACK = f"{PACKAGE}.py"
 # PEP 829: from Python 3.15 on, the first turns off the import line of the second.
 STARTERS = {
     "cudaup-hook.start": f"{PACKAGE}:start\n",

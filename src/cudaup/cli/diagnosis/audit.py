@@ -4,14 +4,18 @@ import json
 import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from cudaup.auditing.judge import GENERATIONS, audit
 from cudaup.auditing.report import Audit, AuditedFile
 from cudaup.cli import flags
 from cudaup.cli.columns import GREEN, RED, YELLOW, Screen, aligned, one_line, padded, widths_of
 from cudaup.cli.diagnosis.doctor_text import closing_lines, python_line
+from cudaup.cli.terminal import tell
 from cudaup.errors import BadInputError
 from cudaup.inventory.pin import choice_in_project
+from cudaup.model.arch import parse_archs
+from cudaup.model.text import legible
 from cudaup.system.machine import Machine
 
 DESCRIPTION = (
@@ -26,6 +30,7 @@ EXAMPLES = """\
 _COLOURS = {"native": GREEN, "jit": YELLOW, "unknown": YELLOW, "no": RED}
 # Up to this many files are listed unasked.
 _FEW_FILES = 8
+_ABOUT_SPARE_FILES = "The files with a `no` are alternatives or fast paths, which need not all fit."
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -50,7 +55,10 @@ def execute(args: Namespace, machine: Machine) -> int:
     if args.paths and args.python is not None:
         raise BadInputError("give either paths or --python, not both")
     choice = choice_in_project(machine, arch=args.arch, driver=args.driver, python=args.python)
-    result = audit(machine, choice, [match for word in args.paths for match in _expanded(word)])
+    paths = [match for word in args.paths for match in _expanded(word)]
+    if args.arch:
+        _refuse_stray_archs(paths)
+    result = audit(machine, choice, paths)
     if args.json:
         print(json.dumps(result.to_dict(), indent=2))
     else:
@@ -58,10 +66,27 @@ def execute(args: Namespace, machine: Machine) -> int:
         shows_files = args.files or (args.paths and len(result.files) <= _FEW_FILES)
         lines = [*_heading(result), "", *_matrix(result, screen)]
         lines += [line for file in result.files if shows_files for line in _about(file)]
+        if shows_files and result.ok and any("no" in file.runs.values() for file in result.files):
+            lines += ["", _ABOUT_SPARE_FILES]
         if result.target["archs"] or result.findings or result.not_judged:
             lines += closing_lines(result.findings, result.not_judged, screen)
-        print("\n".join(lines))
+        print("\n".join(lines), flush=True)
+        if result.python and not result.ok:
+            tell(args, "where cudaup knows a build that fits, `cudaup fix` installs it")
     return 0 if result.ok else 1
+
+
+def _refuse_stray_archs(paths: list[str]) -> None:
+    """In `--arch 80 90`, the second word is taken for a path."""
+    for path in filterfalse(os.path.lexists, paths):
+        try:
+            is_arch = bool(parse_archs(path))
+        except BadInputError:
+            continue
+        if is_arch:
+            raise BadInputError(
+                f"{legible(path)} does not exist\nPut commas between targets, as in --arch 80,90."
+            )
 
 
 def _expanded(word: str) -> list[str]:

@@ -8,11 +8,12 @@ from cudaup.cli import flags
 from cudaup.cli.choice import add_choice, announce, choice_from
 from cudaup.cli.columns import aligned
 from cudaup.cli.reports import print_report
-from cudaup.cli.terminal import printable, reporter, tell
+from cudaup.cli.terminal import printable, reporter, tell, warn
 from cudaup.consumers import clues
 from cudaup.errors import BadInputError, CudaupError, RefusedError
 from cudaup.hook import files
 from cudaup.hook.layout import PACKAGE, hook_folder, own_site
+from cudaup.hook.other_users import closed_to_others
 from cudaup.hook.planning import READER
 from cudaup.hook.settings import read_settings, settings_for
 from cudaup.hook.state import Hook, State, examine_hook, tried
@@ -87,14 +88,17 @@ def _install(args: Namespace, machine: Machine, python: PythonEnv) -> int:
     is_native = not given.archs and bool(
         split_words(args.arch or base.get("CUDAUP_ARCH", "").split())
     )
-    paths = files.write_hook(machine, site, settings_for(planner, given, is_native, args.quiet))
+    settings = settings_for(planner, given, is_native, args.quiet)
+    paths = files.write_hook(machine, site, settings)
     hook = tried(machine, python, examine_hook(machine, python, paths[0]))
     if hook.problem:
         files.remove_hook(machine, site, _cache_of(paths[0]))
         raise RefusedError(f"the hook does not work, and is removed: {hook.problem.text}")
     for path in paths:
         tell(args, f"wrote {path}")
-    tell(args, f"each start of {python.executable} now gets the plan")
+    for_gpus = "" if choice.archs else " for the GPUs that it sees"
+    tell(args, f"each start of {python.executable} now gets the plan{for_gpus}")
+    warn(args, closed_to_others(site, settings, hook.plan) if hook.plan else ())
     return 0
 
 
@@ -144,7 +148,8 @@ def _status(args: Namespace, machine: Machine, python: PythonEnv) -> int:
     else:
         rows = [("Python:", python.executable), ("Hook:", _STATES[hook.state])]
         rows += [("Files:", folder or ""), ("Choice:", as_typed(choice, False))]
-        rows += [("Pin in:", project or ""), ("Problem:", problem or "")]
+        first, *details = (problem or "").split("\n")
+        rows += [("Pin in:", project or ""), ("Problem:", first), *(("", line) for line in details)]
         rows += [("Warning:", warning) for warning in warnings]
         rows += [("Unsets:", name) for name, new in changes.items() if new is None]
         rows += [("Sets:", f"{name}={new}") for name, new in changes.items() if new is not None]
