@@ -263,5 +263,6 @@ def test_each_fetches_the_nvcc_that_a_wheel_of_the_series_lacks(offline):
 def test_a_pasted_fix_cannot_install_into_the_tests_own_python(machine):
     with pytest.raises(AssertionError, match="the tests' own Python"):
         machine.paste(f"{sys.executable} -m pip install py-rattler pyyaml")
+    pytest.importorskip("pip")  # an environment that uv made has none
     refused = machine.spawn("-m", "pip", "download", "six", program=[sys.executable])
     assert "No matching distribution found for six" in refused.stderr

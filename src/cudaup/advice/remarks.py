@@ -69,11 +69,12 @@ def _why_skipped(candidates: Candidates, toolkit: Toolkit) -> str:
     return "this build is known to miscompile" if miscompiles(toolkit) else "is private"
 
 
-def about_libraries(planner: Planner) -> Iterator[Message]:
+def about_libraries(planner: Planner, reader: Reader) -> Iterator[Message]:
     """Unlike the others here, these are refused under `strict`."""
     libraries = planner.libraries
     if planner.choice.libs and not libraries:
-        yield Message("--libs does nothing on Windows; put the folder of the DLLs on PATH")
+        option = reader.option("libs")
+        yield Message(f"{option} does nothing on Windows; put the folder of the DLLs on PATH")
     if libraries and libraries.missing:
         needers = listing(needer for needer, _ in libraries.missing.values())
         steps = () if planner.choice.install else tuple(libraries.requests())

@@ -148,7 +148,7 @@ def _doubts(planner: Planner, reader: Reader, has_shortfall: bool) -> Iterator[M
         from cudaup.advice.fixes import other_toolkit_fix
 
         yield Message(about_unfit(main, unfit), other_toolkit_fix(context, candidates))
-    yield from remarks.about_libraries(planner)
+    yield from remarks.about_libraries(planner, reader)
     yield from remarks.about_the_leaders_parts(planner)
     if planner.exact:
         from cudaup.advice import exactness

@@ -10,8 +10,9 @@ from cudaup.auditing.report import Audit, AuditedFile, AuditedPackage
 from cudaup.binaries.cache import Binaries
 from cudaup.consumers import clues
 from cudaup.doctor.observation import Observation, Severity, findings_from
-from cudaup.doctor.prebuilt.kernels import Shipment, gaps_in, partial_gaps, unreadable
+from cudaup.doctor.prebuilt.kernels import Shipment, gaps_in, partial_gaps, project_of, unreadable
 from cudaup.doctor.prebuilt.summary import ptx_entries
+from cudaup.doctor.report import DRIVER_NOT_JUDGED
 from cudaup.doctor.subject import Subject, default_subject
 from cudaup.errors import BadInputError
 from cudaup.inventory.probe_cache import ProbeCache
@@ -68,7 +69,7 @@ def audit(
     files = tuple(file for shipment in shipments for file in _files(shipment, devices))
     not_judged = [*subject.not_judged, *remarks]
     if files and devices and not target.driver:
-        not_judged.append("whether the driver can load the code, as it is unknown; give --driver")
+        not_judged.append(DRIVER_NOT_JUDGED)
     reader = Reader(windows=machine.windows)
     found = findings_from(observations, lambda alike, _: alike[0].fix or Fix(), reader.pasteable)
     return Audit(
@@ -118,7 +119,7 @@ def _files(shipment: Shipment, devices: list[Device]) -> Iterator[AuditedFile]:
                 entries[entry.kind, entry.arch] += count
         yield AuditedFile(
             path,
-            shipment.name.partition(" ")[0] if not shipment.is_named else shipment.name,
+            shipment.name if shipment.is_named else project_of(shipment.name),
             tuple(map(str, code.sass)),
             ptx_entries(code),
             {str(device.arch): str(verdict.runs) for device, verdict in verdicts.items()},

@@ -15,7 +15,7 @@ from cudaup.doctor.examination import Examination
 from cudaup.doctor.observation import Severity
 from cudaup.doctor.prebuilt import summary
 from cudaup.doctor.privacy import without_credentials
-from cudaup.doctor.report import ConsumerEntry, Report, Tool, Verification
+from cudaup.doctor.report import DRIVER_NOT_JUDGED, ConsumerEntry, Report, Tool, Verification
 from cudaup.doctor.subject import Subject, default_subject
 from cudaup.exact import has_exact
 from cudaup.inventory.installed import InstalledPackage
@@ -157,7 +157,7 @@ def _not_judged(inputs: PlanInputs, participants: list[Participant], verify: boo
     if verify and not target.archs:
         not_judged.append("real compiles, which need a target")
     if not target.driver:
-        not_judged.append("whether the driver can load the code, as it is unknown; give --driver")
+        not_judged.append(DRIVER_NOT_JUDGED)
     if problem := context.inventory.python.problem:
         not_judged.append(f"Python packages, as {context.inventory.python.executable} {problem}")
     not_judged += dict.fromkeys(

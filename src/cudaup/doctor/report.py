@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+DRIVER_NOT_JUDGED = "whether the driver can load the code, as it is unknown; give --driver"
+
 
 class Finding(NamedTuple):
     """`fix` can be pasted into a POSIX shell, or on Windows into PowerShell.

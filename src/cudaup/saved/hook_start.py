@@ -35,7 +35,13 @@ def apply_plan(folder: str, python: str, library: str, cache: "str | None", time
         return
     environ[STARTED] = f"{'-E' if sys.flags.ignore_environment else ''} {sys.executable}"
     answer = plan_file(folder, cache, environ).recall(environ)
-    changes, first, line = answer or _ask_cudaup(python, library, folder, environ, timeout)
+    if not answer:
+        loaded = set(sys.modules)
+        answer = _ask_cudaup(python, library, folder, environ, timeout)
+        # A start that makes a plan must leave the program the same modules as any other.
+        for name in set(sys.modules) - loaded:
+            del sys.modules[name]
+    changes, first, line = answer
     changed = {name: new for name, new in (changes or {}).items() if environ.get(name) != new}
     for name, new in changed.items():
         if new is None:
@@ -80,12 +86,8 @@ def _is_cudaup() -> bool:
 def _ask_cudaup(
     python: str, library: str, folder: str, environ: dict[str, str], timeout: float
 ) -> Answer:
-    loaded = set(sys.modules)
     import subprocess
 
-    # A start that makes a plan must leave the program the same modules as any other.
-    for name in set(sys.modules) - loaded:
-        del sys.modules[name]
     command = [python, "-I", f"-Xutf8={sys.flags.utf8_mode}", "-c", _PLANNER, library, folder]
     passed = {name: value for name, value in environ.items() if name}
     try:

@@ -105,4 +105,4 @@ def _point_to_fix(args: Namespace, machine: Machine, diagnosis: Diagnosis) -> No
     if repairs_in(diagnosis) and not why_hands_off(machine, diagnosis):
         choice = (word for word in args.own_words if word not in ("--verify", "--planned"))
         fix = by_steps(Cudaup(("fix", *choice)))
-        tell(args, Message("cudaup can change these packages, and check the result", fix))
+        tell(args, Message("these packages can be changed as one checked step", fix))

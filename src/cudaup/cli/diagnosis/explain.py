@@ -12,7 +12,10 @@ from cudaup.explain import Cause, LocalFinding, LocalFindings, explain
 from cudaup.model.problem import Code
 from cudaup.system.machine import Machine
 
-DESCRIPTION = "Name the cause in the log of a failed build or GPU job, with the evidence and a fix."
+DESCRIPTION = (
+    "Name the cause in the log of a failed build or GPU job, with the evidence and a fix. The exit "
+    "status is 0 whether or not a cause is found."
+)
 EXAMPLES = """\
   cudaup explain build.log
   pip install . 2>&1 | cudaup explain

@@ -50,7 +50,8 @@ _STATES = {
 
 def configure(parser: ArgumentParser) -> None:
     actions = ["install", "status", "remove"]
-    parser.add_argument("action", choices=actions, type=str.lower, help="what to do")
+    about = "write the hook with this choice; show whether it works and what it sets; or delete it"
+    parser.add_argument("action", choices=actions, type=str.lower, help=about)
     add_choice(parser)
     flags.add_json(parser.add_argument, "the status")
 

@@ -9,7 +9,7 @@ from cudaup.binaries.cache import Binaries
 from cudaup.binaries.linkage import Need
 from cudaup.doctor.observation import Layer, Observation, Severity
 from cudaup.doctor.prebuilt.framework_rules import failures
-from cudaup.doctor.prebuilt.kernels import Shipment, gaps_in, partial_gaps, unreadable
+from cudaup.doctor.prebuilt.kernels import Shipment, gaps_in, partial_gaps, project_of, unreadable
 from cudaup.doctor.prebuilt.library_rules import missing_symbols
 from cudaup.model.coverage import Runs
 from cudaup.model.fix import LOAD_LIBRARIES, Fix
@@ -139,7 +139,9 @@ class _Loading:
             # Outside PyTorch, a package may preload its wheel's copy in place of the loader's.
             if extends_torch or not scene.listed_copies(provider.name):
                 text = f"{shipment.name} needs a newer library than {scene.describe(provider)}"
-                fix = Fix(f"install a build of {_name_of(shipment)} for the CUDA that is here")
+                fix = Fix(
+                    f"install a build of {project_of(shipment.name)} for the CUDA that is here"
+                )
                 problem = Problem(Code.LIBRARY_CONFLICT, text, text, fix=fix)
                 return _Fault(path, problem, f"{path} needs {listing(symbols, at_most=2)}")
         return None
@@ -163,7 +165,7 @@ class _Loading:
         assert self._torch
         kind = "" if self._torch.cuda else ", which is a CPU build"
         text = f"{shipment.name} was built for another PyTorch than {self._torch}{kind}"
-        fix = Fix(f"install or make a build of {_name_of(shipment)} for {self._torch}")
+        fix = Fix(f"install or make a build of {project_of(shipment.name)} for {self._torch}")
         return _Fault(
             path,
             Problem(Code.TORCH_ABI_MISMATCH, text, text, fix=fix, want=_matching(shipment)),
@@ -176,7 +178,7 @@ class _Loading:
         if major and others and all(build.cuda_major != major for build in others):
             theirs = others[0].cuda_major
             text = f"{shipment.name} is built for CUDA {major}, but {others[0]} for CUDA {theirs}"
-            fix = Fix(f"install or make a build of {_name_of(shipment)} for CUDA {theirs}")
+            fix = Fix(f"install or make a build of {project_of(shipment.name)} for CUDA {theirs}")
             problem = Problem(
                 Code.BUILT_FOR_OTHER_CUDA, text, text, fix=fix, want=_matching(shipment)
             )
@@ -186,9 +188,5 @@ class _Loading:
         return _Fault(path, problem, f"{path} needs {listing(names)}")
 
 
-def _name_of(shipment: Shipment) -> str:
-    return shipment.name.partition(" ")[0]
-
-
 def _matching(shipment: Shipment) -> Want:
-    return Want(PackageChange.MATCH_TORCH, _name_of(shipment))
+    return Want(PackageChange.MATCH_TORCH, project_of(shipment.name))

@@ -108,7 +108,7 @@ class Gaps(NamedTuple):
         others = f" (and {len(self.pieces) - 1} more)" if len(self.pieces) > 1 else ""
         subject = self.package if self.is_whole_package else f"in {self.package}, {file}{others}"
         text = f"{subject} {why_unserved(self.verdict, self.devices, driver)}"
-        fix = kernels_fix(_project_of(self.package), self.verdict, self.devices, driver)
+        fix = kernels_fix(project_of(self.package), self.verdict, self.devices, driver)
         return Problem(code_of(self.verdict), text, text, fix=fix)
 
     def evidence(self) -> tuple[str, ...]:
@@ -170,7 +170,7 @@ def partial_gaps(
             if verdict.lacking > least_share * verdict.total and not is_nvidias(name):
                 subject = name if shipment.name == name else f"in {shipment.name}, {name}"
                 text = f"{subject} {partial_gap(verdict, device)}"
-                fix = kernels_fix(_project_of(shipment.name), verdict, [device], device.driver)
+                fix = kernels_fix(project_of(shipment.name), verdict, [device], device.driver)
                 yield Problem(code_of(verdict), text, text, fix=fix), path
 
 
@@ -180,10 +180,10 @@ def unreadable(package: str, files: Mapping[str, GpuCode]) -> Iterator[tuple[Pro
         if code.problem:
             name = os.path.basename(path)
             subject = name if package in (name, path) else f"in {package}, {name}"
-            fix = Fix(f"install, download or build {_project_of(package)} again")
+            fix = Fix(f"install, download or build {project_of(package)} again")
             yield Problem(Code.UNREADABLE_BINARY, f"{subject} {code.problem}", path, fix=fix), path
 
 
-def _project_of(package: str) -> str:
+def project_of(package: str) -> str:
     """Its name without a version, or without the rest of a wheel's file name."""
     return package.partition("-" if package.endswith(".whl") else " ")[0]
