@@ -7,8 +7,10 @@ from cudaup.doctor.observation import Observation, Severity
 from cudaup.errors import BadInputError
 from cudaup.inventory.gpu import Gpu
 from cudaup.model.arch import Arch, in_order, join_archs, parse_build_list
+from cudaup.model.coverage import Device, verdict_on_unit
 from cudaup.model.environ import Environ
 from cudaup.model.fix import Replan, by_steps
+from cudaup.model.gpu_code import Entry, EntryKind
 from cudaup.model.problem import Code, Problem
 from cudaup.model.target import BUILD_LISTS
 from cudaup.plan.applied import VARIABLE, made_elsewhere, undo_plan
@@ -56,12 +58,8 @@ def _other_gpus(planned: dict[str, str], gpus: Sequence[Gpu]) -> Iterator[str]:
 
 
 def _has_code_for(gpu: Arch, built: Sequence[Arch]) -> bool:
-    """Machine code runs on later GPUs of its major version too, unless it is for an `a` target."""
-    return any(
-        arch.number == gpu.number
-        or (arch.suffix != "a" and arch.number // 10 == gpu.number // 10 and arch < gpu)
-        for arch in built
-    )
+    unit = tuple(Entry(EntryKind.CUBIN, arch) for arch in built)
+    return verdict_on_unit(unit, Device(gpu, None)).runs.is_served
 
 
 def _absent_paths(machine: Machine, planned: dict[str, str], base: Environ) -> Iterator[str]:

@@ -48,7 +48,7 @@ def observe(inputs: PlanInputs) -> Iterator[Observation]:
 
 def _mixes(context: Context, toolkit: Toolkit, severity: Severity) -> Iterator[Observation]:
     parts = toolkit.parts(COMPILER_PARTS)
-    listing = ", ".join(str(part) for part in parts.values() if part.version)
+    evidence = ", ".join(str(part) for part in parts.values() if part.version)
     mix = mix_problem(parts.values(), toolkit.root) if compiler_mix(toolkit) else None
     if mix and toolkit.version and not toolkit.private:
         built_with, series = framework_release(context)[0], toolkit.version.series
@@ -61,7 +61,7 @@ def _mixes(context: Context, toolkit: Toolkit, severity: Severity) -> Iterator[O
         elif toolkit.kind is Origin.CONDA:
             fix = conda_install(toolkit, series)
         yield Observation(
-            Problem(mix.code, f"{toolkit} {mix}", mix.cause, fix=fix), severity, listing
+            Problem(mix.code, f"{toolkit} {mix}", mix.cause, fix=fix), severity, evidence
         )
     linker, compiler = (
         toolkit.working("nvjitlink"),

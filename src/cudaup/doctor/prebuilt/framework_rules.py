@@ -22,6 +22,15 @@ def failures(scene: Scene) -> list[Failure]:
     return list(filter(None, found))
 
 
+def shipments(scene: Scene) -> list[Shipment]:
+    """The main kernels of each framework."""
+    return [
+        Shipment(str(build), {path: scene.binaries.code(path) for path in build.kernels})
+        for build in scene.builds
+        if build.cuda
+    ]
+
+
 def observe(scene: Scene) -> Iterator[Observation]:
     failed = {failure.build: failure for failure in failures(scene)}
     for build in scene.builds:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from cudaup.advice.coverage import ptx_name
 from cudaup.consumers import record_of
 from cudaup.consumers.base.build import Build
+from cudaup.doctor.prebuilt import framework_rules
 from cudaup.doctor.prebuilt.kernels import Shipment, gaps_in
 from cudaup.doctor.report import BuildEntry, Tool, Verification
 from cudaup.model.coverage import Runs, verdict_on
@@ -63,8 +64,7 @@ def not_judged(scene: Scene, add_ons: list[Shipment]) -> Iterator[str]:
     for name in sorted(scene.listed - {build.consumer for build in scene.all_builds}):
         if not record_of(name).compiles:
             yield f"{name}, as no CUDA build of it is installed"
-    frameworks = [Shipment(str(b), {p: scene.binaries.code(p) for p in b.kernels}) for b in builds]
-    for shipment in (*frameworks, *add_ons):
+    for shipment in (*framework_rules.shipments(scene), *add_ons):
         for gaps in gaps_in(shipment, scene.devices):
             if gaps.verdict.runs is Runs.UNKNOWN:
                 yield f"whether some kernels run: {gaps.problem().detail}"

@@ -14,6 +14,7 @@ from cudaup.consumers.base.build import Build
 from cudaup.consumers.base.caches import caches_in
 from cudaup.consumers.base.trials import CHECKS, telling_line
 from cudaup.doctor.observation import Layer, Observation, Severity, lines_of
+from cudaup.doctor.prebuilt import framework_rules
 from cudaup.doctor.prebuilt.kernels import Shipment
 from cudaup.doctor.prebuilt.severity import severity_for
 from cudaup.doctor.report import Verification
@@ -135,9 +136,7 @@ def verify_kernels(
     device = next((device for device in scene.devices if device.arch == gpu), None)
     if not library or not device:
         return
-    frameworks = [
-        Shipment(str(b), {p: scene.binaries.code(p) for p in b.kernels}) for b in scene.builds
-    ]
+    frameworks = framework_rules.shipments(scene)
     samples = list(_samples([*frameworks, *add_ons], device._replace(driver=level)))
     with tempfile.TemporaryDirectory(prefix="cudaup-verify-") as folder:
         with open(listed := os.path.join(folder, "fatbins.json"), "w") as file:
