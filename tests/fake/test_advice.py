@@ -266,3 +266,16 @@ def test_a_pasted_fix_cannot_install_into_the_tests_own_python(machine):
     pytest.importorskip("pip")  # an environment that uv made has none
     refused = machine.spawn("-m", "pip", "download", "six", program=[sys.executable])
     assert "No matching distribution found for six" in refused.stderr
+
+
+def test_no_download_is_advised_where_only_a_writable_folder_is_lacking(machine):
+    machine.wheels("13.0.88")
+    # Not even root can make a folder inside a file.
+    blocked = write(machine.root / "file") / "folder"
+    machine.set(HOME=blocked, TMPDIR=blocked)
+    choice = ("--arch", "90", "--for", "nvcc")
+    advice = "set CUDAUP_CACHE_DIR to a folder that this user can write"
+    assert f"Fix: {advice}" in machine.cli("env", *choice).stderr
+    assert findings(machine.doctor(*choice))["toolkit-not-found"]["fix"] == f"# {advice}"
+    machine.set(CUDAUP_CACHE_DIR=machine.root / "cache")
+    assert machine.cli("env", *choice).returncode == 0

@@ -14,6 +14,7 @@ from cudaup.model.source import PINNED
 from cudaup.model.spec import Spec, parse_spec
 from cudaup.model.toolkit import Origin, Toolkit
 from cudaup.model.version import Version
+from cudaup.overlays.roots import OverlayError
 from cudaup.plan.candidates import Candidates
 from cudaup.plan.downloads import best_release, newer_than_known, request_for
 from cudaup.plan.ranking import compiler_mix
@@ -23,6 +24,8 @@ from cudaup.system.machine import Machine
 def fix_for(context: Context, candidates: Candidates, role: Role, roles: list[Role]) -> Fix:
     """For a role that is not served. `roles` are those that the fix must not let down."""
     spec, target = candidates.spec, context.target
+    if _lacks_only_an_overlay(context, candidates, role):
+        return Fix("set CUDAUP_CACHE_DIR to a folder that this user can write")
     if offer := best_release(context, candidates, [role]):
         request = Request(request_for(offer, spec), parts_to_fetch(context, [role], offer))
         return role.own_fix(offer.version) or install_fix(request)
@@ -43,6 +46,19 @@ def fix_for(context: Context, candidates: Candidates, role: Role, roles: list[Ro
     if any(problem and problem.code is Code.CODE_NEWER_THAN_DRIVER for problem in objections):
         return Fix(f"upgrade the driver (now CUDA {target.driver}), or ask for other architectures")
     return Fix("ask for other architectures; no one CUDA release serves these")
+
+
+def _lacks_only_an_overlay(context: Context, candidates: Candidates, role: Role) -> bool:
+    """Where no overlay can be written, nothing can be installed either."""
+    toolkits = (candidates.named or candidates.ranked) if role.steerable else ()
+    try:
+        for toolkit in toolkits:
+            if "nvcc" in toolkit.components and not role.objection(toolkit):
+                context.roots.root(toolkit)
+                break
+    except OverlayError:
+        return True
+    return False
 
 
 def _adding_nvcc(
