@@ -20,11 +20,7 @@ from cudaup.store.indexes.program import failure, raise_if_limited, run_download
 from cudaup.store.indexes.uv_settings import index_settings
 from cudaup.store.task import NotOfferedError, StoreTask
 from cudaup.system.machine import Machine
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from cudaup.system.toml import parse_toml
 
 _FIRST_WITH_PYLOCK = Version((0, 6, 15))
 
@@ -72,7 +68,7 @@ class Uv(Index):
             )
             raise NotOfferedError(message, next(named, None))
         packages = []
-        for wheel in (entry["wheels"][0] for entry in tomllib.loads(done.stdout)["packages"]):
+        for wheel in (entry["wheels"][0] for entry in parse_toml(done.stdout)["packages"]):
             url = wheel.get("url") or self._file_url(wheel["path"])
             file = wheel.get("name") or unquote(urlsplit(url).path).rpartition("/")[2]
             self._urls[file] = url
