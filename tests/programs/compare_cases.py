@@ -8,6 +8,7 @@ import sys
 import threading
 from importlib.util import find_spec
 from pathlib import Path
+from unittest import mock
 
 import torch
 import torch.nn.functional as F
@@ -144,6 +145,13 @@ def rounding_that_exact_cures():
         torch.compile(lambda a, b, c: a * b + c)(*inputs),
         torch.compile(lambda a, b, c: a * b + c, backend="eager")(*inputs),
     )
+
+
+def a_refused_plan():
+    with mock.patch.dict(os.environ, CUDAUP_TOOLKIT="9.2"):
+        found = cudaup.compare(lambda a, b, c: a * b + c, *torch.randn(3, 1024).bfloat16())
+    assert found.causes == ("fusion",) and not found.cured_by_exact
+    assert found.notes[0].startswith("--exact is refused here") and "9.2" in found.notes[0]
 
 
 def refusals():

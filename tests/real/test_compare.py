@@ -11,7 +11,7 @@ PROGRAMS = Path(__file__).parents[1] / "programs"
 SOURCE = Path(cudaup.__file__).parents[1]
 CASES = """equal changed_input_and_dead_code gradient_alone training_step optimizer_step
     state_out_of_reach eager_that_differs_from_itself another_path_when_compiled
-    signs_of_zero_and_nans rounding_that_exact_cures refusals"""
+    signs_of_zero_and_nans rounding_that_exact_cures a_refused_plan refusals"""
 
 
 @pytest.fixture
