@@ -10,16 +10,16 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import toolchains
+from support import published, toolchains
 from support.machine import link, script, write
 from support.ptx import ptx
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
-# These exit with 1 by design.
-FINDS_FAULTS = ("python examples/", "cudaup doctor", "cudaup check", "cudaup parity")
+# In an example that shows its output, these exit with 1 by design.
+FINDS_FAULTS = ("python examples/", "cudaup doctor", "cudaup check")
 # Their output depends on nothing that the stand-ins change.
-SHOWN_AS_IT_IS = ("README.md", "doctor.md", "explain.md")
+SHOWN_AS_IT_IS = ("README.md", "doctor.md", "explain.md", "tasks.md")
 STAND_INS = {
     "srun": 'exec "$@"',
     "torchrun": 'shift; exec python "$@"',
@@ -58,6 +58,8 @@ def project(bench, index):
         write(bench.folder / name, "")
     write(bench.folder / "test_it.py", "def test_it():\n    assert __name__")
     write(bench.folder / "good.ptx", ptx())
+    write(bench.folder / "kernels/good.ptx", ptx())
+    write(bench.folder / "job.log", "RuntimeError: Found no NVIDIA driver on your system")
     write(bench.folder / "accent.ptx", ptx("// é"))
     (bench.folder / "reports").mkdir()
     return bench
@@ -67,6 +69,10 @@ def project(bench, index):
 def test_an_example_runs(project, page, kind, text):
     if page in ("README.md", "doctor.md", "numerics.md"):
         project.use(toolchains.triton("3.4.0"))
+    if "torch 2.6.0" in text:
+        wheels = published.publish(project.root / "published")
+        published.furnish(project, wheels, "torch==2.6.0", "torchvision")
+        project.set(CUDAUP_ARCH="RTX 5090", CUDAUP_DRIVER="13.0")
     if page == "doctor.md" and kind == "console":
         project.set(CUDAUP_DRIVER="", _CUDAUP_SYSROOT=project.root)
     else:
@@ -87,7 +93,8 @@ def test_an_example_runs(project, page, kind, text):
     output = ""
     for command in commands:
         done = project.spawn("-c", command, program=["/bin/bash"], cwd=project.folder)
-        assert done.returncode == command.startswith(FINDS_FAULTS), f"{command}\n{done}"
+        finds_fault = command.startswith(FINDS_FAULTS if kind == "console" else "cudaup parity")
+        assert done.returncode == finds_fault, f"{command}\n{done}"
         assert "cudaup: error" not in done.stderr
         output += done.stdout + done.stderr
     if kind == "console" and page in SHOWN_AS_IT_IS:
@@ -103,3 +110,8 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in [
             re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings
         ]
+
+
+def test_the_readme_links_to_every_page():
+    linked = re.findall(r"\]\(([^)#]+\.md)", (ROOT / "README.md").read_text())
+    assert {ROOT / file for file in linked} == set(PAGES[1:])
