@@ -53,7 +53,7 @@ __all__ = [
     "toolkits",
 ]
 
-_HOMES = ("errors", "model.toolkit", "plan.result", "doctor.report", "api")
+_HOMES = ("errors", "model.toolkit", "plan.result", "doctor.report", "api", "comparing.result")
 
 
 def __getattr__(name: str) -> object:

@@ -6,13 +6,12 @@ import shlex
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cudaup.activation import activate_plan
 from cudaup.advice.reader import Caller, Reader
 from cudaup.advice.verdict import plan_from
 from cudaup.auditing.report import Audit
-from cudaup.comparing.result import Comparison
 from cudaup.consumers import clues
 from cudaup.consumers.lookup import take_inventory
 from cudaup.doctor.report import Report
@@ -27,6 +26,9 @@ from cudaup.plan.ranking import newest_first
 from cudaup.plan.result import Plan
 from cudaup.planning import planner_for
 from cudaup.system.machine import Machine
+
+if TYPE_CHECKING:
+    from cudaup.comparing.result import Comparison
 
 
 def toolkits(
@@ -143,7 +145,7 @@ def audit(
         return judge.audit(machine, _choice(machine, arch, driver, None, None, python), names, own)
 
 
-def compare(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Comparison:
+def compare(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> "Comparison":
     """Run a function or module eagerly and under torch.compile, and compare the bits.
 
     It runs several times, on copies of its inputs and state. Outputs, changed tensors and gradients

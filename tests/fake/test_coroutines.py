@@ -1,8 +1,10 @@
 """Waiting for py-rattler, whose results come from threads that Python does not know."""
 
 import asyncio
+import threading
 import time
 
+import pytest
 import rattler
 
 from cudaup.system.coroutines import wait_for
@@ -26,3 +28,25 @@ def test_no_native_thread_is_left_inside_python(tmp_path, monkeypatch):
     wait_for(lambda: rattler.index.index_fs(tmp_path, write_zst=False, write_shards=False))
     assert began
     assert len(ended) == len(began)
+
+
+def test_ctrl_c_as_the_thread_starts_still_cancels_the_work(monkeypatch):
+    running, cancelled = threading.Event(), threading.Event()
+    start = threading.Thread.start
+
+    async def work():
+        running.set()
+        try:
+            await asyncio.Event().wait()
+        finally:
+            cancelled.set()
+
+    def start_and_be_interrupted(thread):
+        start(thread)
+        running.wait()
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(threading.Thread, "start", start_and_be_interrupted)
+        wait_for(work)
+    assert cancelled.wait(20)

@@ -40,16 +40,18 @@ def wait_for(start: Callable[[], Awaitable[_T]]) -> _T:
 
     abandoned = Event()
     thread = Thread(target=lambda: asyncio.run(main()), daemon=True)
-    with starting_threads():
-        thread.start()
     try:
+        # A signal can come while `start` waits for the thread, which is then already at work.
+        with starting_threads():
+            thread.start()
         return awaited(outcome)
     finally:
         if outcome.done():  # its loop must close before Python does
             thread.join()
         else:
             abandoned.set()
-            thread.join(_GRACE_SECONDS)  # work that blocks must not hold up Ctrl-C
+            if thread.is_alive():
+                thread.join(_GRACE_SECONDS)  # work that blocks must not hold up Ctrl-C
             time.sleep(_SETTLING_SECONDS)
         while _is_delivering():
             time.sleep(0.001)
