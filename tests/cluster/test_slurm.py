@@ -6,9 +6,10 @@ import shlex
 import signal
 
 import pytest
-from support.clusters import Network, Slurm, wait_until
+from support.clusters import Network, Slurm
 from support.machine import consumer, script, write
 from support.nodes import JUDGED, ODD_AND_HUNG, TRITON_JOB, Nodes, outcome
+from support.waiting import wait_until
 
 SALLOC = ("salloc", "--quiet", "--nodes=2")
 

@@ -9,7 +9,8 @@ from traceback import walk_stack
 
 import pytest
 from support.machine import script, uses, write
-from support.ptx import ptx, wait_until
+from support.ptx import ptx
+from support.waiting import wait_until
 
 from cudaup import RefusedError
 from cudaup.cli import columns, terminal

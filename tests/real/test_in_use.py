@@ -11,7 +11,8 @@ import pytest
 from support import toolchains
 from support.machine import CUDAUP, script, write
 from support.namespaces import in_mount_namespace
-from support.ptx import assert_all_end, wait_until
+from support.ptx import assert_all_end
+from support.waiting import wait_until
 
 API = "import cudaup; cudaup.build('k.cu', arch=90)"
 IN_A_THREAD = (
@@ -81,7 +82,7 @@ def test_an_interrupted_build_leaves_no_file_and_no_process(held_up, caller, num
     job.send_signal(number)
     assert job.wait(60) == status
     if caller == "thread" or number == signal.SIGKILL:  # Python had no say, so it comes after
-        wait_until(lambda: not leftovers(held_up), 10)
+        wait_until(lambda: not leftovers(held_up), seconds=10)
     assert leftovers(held_up) == []
     assert_all_end(held_up.root / "pids")
 

@@ -12,14 +12,13 @@ import signal
 import subprocess
 import tempfile
 import textwrap
-import time
 from pathlib import Path
 
 from support.machine import Result, write
+from support.waiting import PATIENCE_SECONDS, wait_until
 
 RAY = "ray==2.58.*"
 _SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
-_PATIENCE_SECONDS = 180
 _SET_UP = """
 ip link set lo up
 ip address add 127.0.0.2/8 dev lo  # without a second address, Slurm resolves none at all
@@ -31,14 +30,6 @@ _AS_HOST = (
     f'PATH={_SYSTEM_PATH} hostname "$1"; [ -z "$2" ] || /bin/mount --bind "$2" "$3"; '
     'shift 3; exec "$@"'
 )
-
-
-def wait_until(condition, about=lambda: ""):
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"waited in vain\n{about()}"
-        time.sleep(0.1)
-    return value
 
 
 class Network:
@@ -101,7 +92,7 @@ class Network:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
-            timeout=_PATIENCE_SECONDS,
+            timeout=PATIENCE_SECONDS,
         )
         return Result(done.returncode, done.stdout, done.stderr)
 
@@ -241,7 +232,7 @@ class Ray:
         program = Path(__file__).parents[1] / "programs/ray_node.py"
         command = [self.python, program, node, "head" if node == self._head else "worker"]
         process = self.network.start([*prefix, *command], self._environ, node)
-        assert process.wait(_PATIENCE_SECONDS) == 0, self.network.logs()
+        assert process.wait(PATIENCE_SECONDS) == 0, self.network.logs()
 
     def stop_node(self, node):
         self.network.send(signal.SIGTERM, *_raylet_of(node))

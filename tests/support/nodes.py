@@ -9,8 +9,9 @@ from pathlib import Path
 
 import cudaup
 from support import toolchains
-from support.clusters import RAY, wait_until
+from support.clusters import RAY
 from support.machine import link
+from support.waiting import wait_until
 
 _DRIVER_SOURCE = Path(__file__).parents[1] / "programs/fake_libcuda.c"
 _DRIVERS = {"H100": [], "B300": ["-DARCH=103", '-DNAME="NVIDIA B300"'], "hung": ["-DHANGS"]}

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 from support import toolchains
 from support.machine import CUDAUP, script, write
+from support.waiting import wait_until
 
 BUILDS = ["11.8.89", "12.4.131", "13.0.88"]
 
@@ -46,13 +47,6 @@ def statuses(result):
     return [cell["status"] for cell in report(result)["results"]]
 
 
-def wait_until(condition, seconds=60, failure="it did not happen in time"):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, failure
-        time.sleep(0.01)
-
-
 def names_a_process(pids):
     return pids.exists() and bool(pids.read_text().strip())
 
@@ -71,9 +65,11 @@ def is_running(pid):
 
 def assert_all_end(pids):
     """The processes that the file `pids` names. One that was killed takes a moment to go."""
-    wait_until(
-        lambda: not any(map(is_running, pids.read_text().split())), 10, "a child outlived cudaup"
-    )
+
+    def running():
+        return list(filter(is_running, pids.read_text().split()))
+
+    wait_until(lambda: not running(), lambda: f"these outlived cudaup: {running()}", seconds=10)
 
 
 def interrupt(machine, arguments, pids, number):
