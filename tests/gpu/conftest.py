@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+from support.machine import CUDAUP, script
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -31,3 +32,19 @@ def call(tmp_path):
         return done
 
     return call
+
+
+@pytest.fixture
+def old_ptxas(call, tmp_path):
+    """A real ptxas that, like an old one, does not know this GPU."""
+    real = call(*CUDAUP, "which", "ptxas").stdout.strip()
+    query = ("nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader")
+    arch = "sm_" + call(*query).stdout.split()[0].replace(".", "")
+    body = f"""case "$*" in
+--help) {real} --help | sed "s/'{arch}[af]*'//g";;
+*{arch}*) echo "Value '{arch}' is not defined" >&2; exit 255;;
+*) exec {real} "$@";;
+esac"""
+    # Outside a toolkit's folder, it would be taken for a wrapper of the real one.
+    (tmp_path / "old/nvvm").mkdir(parents=True)
+    return script(tmp_path / "old/bin/ptxas", body)

@@ -6,7 +6,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from support.machine import CUDAUP, script
+from support.machine import CUDAUP
 
 ROOT = Path(__file__).parents[2]
 PROGRAMS = ROOT / "tests/programs"
@@ -42,18 +42,8 @@ def test_triton_and_torch_compile_give_right_results(call):
     assert json.loads(done.stdout)["inductor"]
 
 
-def test_a_stale_export_fails_without_cudaup_and_not_with_it(call, tmp_path):
-    """A real ptxas that, like an old one, does not know this GPU."""
-    real = call(*CUDAUP, "which", "ptxas").stdout.strip()
-    arch = "sm_" + smi(call, "compute_cap").replace(".", "")
-    body = f"""case "$*" in
---help) {real} --help | sed "s/'{arch}[af]*'//g";;
-*{arch}*) echo "Value '{arch}' is not defined" >&2; exit 255;;
-*) exec {real} "$@";;
-esac"""
-    (tmp_path / "old/nvvm").mkdir(parents=True)
-    old = script(tmp_path / "old/bin/ptxas", body)
-    stale = {"TRITON_PTXAS_PATH": old, "TRITON_PTXAS_BLACKWELL_PATH": old}
+def test_a_stale_export_fails_without_cudaup_and_not_with_it(call, old_ptxas):
+    stale = {"TRITON_PTXAS_PATH": old_ptxas, "TRITON_PTXAS_BLACKWELL_PATH": old_ptxas}
     job = (sys.executable, PROGRAMS / "gpu_job.py")
     failed = call(*job, status=None, **stale)
     assert "is not defined" in failed.stdout + failed.stderr

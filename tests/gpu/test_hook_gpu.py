@@ -7,7 +7,7 @@ import sysconfig
 import venv
 from pathlib import Path
 
-from support.machine import CUDAUP, script, write
+from support.machine import CUDAUP, write
 
 from cudaup.saved.evidence import gpu_identity
 
@@ -40,24 +40,18 @@ def test_a_saved_plan_is_the_fresh_one_and_follows_the_visible_gpus(call):
     assert run() == (False, fresh)
 
 
-def test_a_hooked_python_with_a_bare_environment_runs_on_the_gpu(call, tmp_path):
+def test_a_hooked_python_with_a_bare_environment_runs_on_the_gpu(call, old_ptxas, tmp_path):
     """A service's unit holds an old export, of a ptxas that does not know this GPU."""
     venv.create(tmp_path / "env", symlinks=True)
     [site] = tmp_path.glob("env/lib/*/site-packages")
     write(site / "frameworks.pth", f"{sysconfig.get_path('purelib')}\n{EXAMPLES}\n")
     python = tmp_path / "env/bin/python"
-    real = call(*CUDAUP, "which", "ptxas").stdout.strip()
-    body = f"""case "$*" in
---help) {real} --help | sed -E "s/'sm_(8|9|1[0-9])[0-9][af]?'//g";;
-*sm_*) echo "this GPU is not defined" >&2; exit 255;;
-*) exec {real} "$@";;
-esac"""
-    old = script(tmp_path / "old/bin/ptxas", body)
-    unit = [f"HOME={tmp_path}", f"TRITON_PTXAS_PATH={old}", f"TRITON_PTXAS_BLACKWELL_PATH={old}"]
+    unit = [f"TRITON_PTXAS{kind}_PATH={old_ptxas}" for kind in ("", "_BLACKWELL")]
+    unit += [f"HOME={tmp_path}"]
     unit += ["PATH=/usr/bin:/bin", f"LD_LIBRARY_PATH={os.environ.get('LD_LIBRARY_PATH', '')}"]
     job = ("env", "-i", "-C", "/", *unit, python, PROGRAMS / "gpu_job.py")
     failed = call(*job, status=1)
-    assert "this GPU is not defined" in failed.stdout + failed.stderr
+    assert "is not defined" in failed.stdout + failed.stderr
     call(*CUDAUP, "hook", "install", "--python", python)
     assert json.loads(call(*job).stdout)["inductor"]
     status = json.loads(call(*CUDAUP, "hook", "status", "--python", python, "--json").stdout)

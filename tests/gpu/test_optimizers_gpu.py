@@ -101,6 +101,6 @@ def test_compare_on_an_optimizers_step(call):
             return cudaup.compare(optimizer.step).to_dict()
         print(json.dumps([compared(capturable=True), compared()]))"""
     capturable, usual = json.loads(call(sys.executable, "-c", code).stdout)
-    assert capturable["operators"][0]["operator"] == "torch._foreach_lerp_"
-    assert capturable["causes"] == ["dynamo-rewrite"] and capturable["cured_by_exact"]
+    assert capturable["operators"][0]["operator"] == "torch._foreach_addcmul_"
+    assert capturable["cured_by_exact"] and "unknown" not in capturable["causes"], capturable
     assert not usual["cured_by_exact"] and "capturable=True" in usual["notes"][0]

@@ -354,7 +354,7 @@ def adjust_codegen(codegen: Any) -> None:
         x, y = ops.abs(x), ops.abs(y)
         large, small = ops.maximum(x, y), ops.minimum(x, y)
         # Scaling by a power of two keeps the squares in range, and changes no rounding.
-        scale = ops.where(ops.lt(large, constant(2.0**-30)), constant(2.0**100), constant(1))
+        scale = ops.where(ops.lt(large, constant(2.0**-40)), constant(2.0**100), constant(1))
         scale = ops.where(ops.gt(large, constant(2.0**40)), constant(2.0**-70), scale)
         large, small = ops.mul(large, scale), ops.mul(small, scale)
         length = ops.truediv(ops.sqrt(ops.fma(large, large, ops.mul(small, small))), scale)
