@@ -18,10 +18,11 @@ def call(tmp_path):
 
     def call(*command, status=0, **variables):
         environ = {
-            **os.environ,
+            # With this variable, Inductor keeps its cubins outside its own cache.
+            **{name: value for name, value in os.environ.items() if name != "TRITON_CACHE_DIR"},
             "CUDAUP_HOME": tmp_path / "store",
             "CUDAUP_CACHE_DIR": tmp_path / "cache",
-            "TRITON_CACHE_DIR": tmp_path / "triton",
+            "TRITON_HOME": tmp_path,
             "TORCHINDUCTOR_CACHE_DIR": tmp_path / "inductor",
             "TORCH_EXTENSIONS_DIR": tmp_path / "extensions",
             "PYTHONPATH": os.pathsep.join(filter(None, (str(EXAMPLES), os.getenv("PYTHONPATH")))),
