@@ -377,6 +377,14 @@ def test_a_projects_venv_is_judged_and_never_run(machine, project):
     assert machine.doctor("--arch", "V100")["builds"] == []
 
 
+def test_install_fetches_for_the_projects_venv(machine, project, index):
+    machine.set(CUDAUP_HOME=machine.root / "store", CUDAUP_PACKAGES=index)
+    machine.triton("3.4.0")
+    machine.cli("doctor", "--arch", "103", "--for", "triton", "--install")
+    assert [path.name[:4] for path in machine.root.glob("store/toolkits/*/1*")] == ["12.9"]
+    assert not (project / "ran").exists()
+
+
 @pytest.mark.parametrize("how", ["committed", "unpacked"])
 def test_a_venv_that_came_with_the_project_is_left_alone(machine, project, how):
     if how == "committed":

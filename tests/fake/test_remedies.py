@@ -117,3 +117,25 @@ def test_an_externally_managed_python_is_never_changed(machine):
 def replacing(stale, install):
     dry_run = install.replace("install", "install --dry-run")
     return f"{dry_run} && pip uninstall -y {stale} && {install}"
+
+
+def test_fix_fails_on_a_remaining_warning_only_under_strict(machine):
+    machine.wheels("12.9.86")
+    machine.triton("3.4.0")
+    machine.set(CUDA_HOME="/gone")
+    for flags, status in (((), 0), (("--strict",), 1)):
+        result = machine.cli("fix", "--arch", "90", "--json", *flags)
+        assert {each["severity"] for each in json.loads(result.stdout)["remaining"]} == {"warning"}
+        assert (
+            result.returncode == status == machine.cli("doctor", "--arch", "90", *flags).returncode
+        )
+
+
+def test_fix_fetches_what_a_plan_lacks_under_install_but_not_in_a_dry_run(offline):
+    offline.set(CUDAUP_TOOLKIT="13.0")
+    fix = ("fix", "--arch", "90", "--install", "--json")
+    assert offline.cli(*fix, "--dry-run").returncode == 1
+    assert offline.roots() == []
+    result = offline.cli(*fix)
+    assert (result.returncode, result.json["remaining"]) == (0, [])
+    assert len(offline.roots()) == 1

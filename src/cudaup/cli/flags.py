@@ -1,5 +1,6 @@
 """The flags that several commands take, declared once so that each means one thing."""
 
+import os
 from argparse import REMAINDER, Action, ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -103,6 +104,20 @@ def command_from(args: Namespace, example: str) -> list[str]:
     if not command or not command[0]:
         raise BadInputError(f"no command to run\nWrite it after `--`: {example}")
     return command
+
+
+def output_folder(folder: str | None, flag: str) -> str | None:
+    """Refuse a folder that cannot be written, before the work that would fill it."""
+    from cudaup.system.user_files import check_output
+
+    if folder == "":
+        raise BadInputError(f"{flag} needs the name of a folder")
+    if folder:
+        try:
+            check_output(os.path.join(folder, "cudaup-output"))
+        except OSError as error:
+            raise BadInputError(f"cannot write to the folder {folder}: {error.strerror}") from None
+    return folder
 
 
 def split_at_dashes(words: Sequence[str]) -> tuple[list[str], list[str]]:

@@ -96,6 +96,11 @@ class Report(NamedTuple):
         return {"schema": 1, **fields}
 
 
+def exit_status(report: Report, strict: bool) -> int:
+    warned = strict and any(finding.severity == "warning" for finding in report.findings)
+    return 1 if warned or not report.ok else 0
+
+
 def as_json(value: Any) -> Any:
     if hasattr(value, "_asdict"):
         value = value._asdict()

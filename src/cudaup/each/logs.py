@@ -5,10 +5,9 @@ import hashlib
 import os
 from collections.abc import Sequence
 
-from cudaup.errors import BadInputError
 from cudaup.system.files import Listings, blocks_in
 from cudaup.system.reads import absolute
-from cudaup.system.user_files import check_output, put_file
+from cudaup.system.user_files import put_file
 
 _KEPT_IN_THE_CACHE = 8
 
@@ -19,14 +18,6 @@ class Logs:
     def __init__(self, folder: str | None, command: Sequence[str]) -> None:
         self._folder = folder
         self._name = hashlib.sha256(ascii([absolute("."), *command]).encode()).hexdigest()[:8]
-        if folder == "":
-            raise BadInputError("--logs needs the name of a folder")
-        if folder:
-            try:
-                check_output(os.path.join(folder, "row.log"))
-            except OSError as error:
-                problem = f"cannot write to the folder {folder}: {error.strerror}"
-                raise BadInputError(problem) from None
 
     def keep(self, scratch: str, home: str) -> str:
         """`home` is the row's cache folder, which is named after it. Raises OSError."""

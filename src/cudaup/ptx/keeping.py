@@ -9,7 +9,7 @@ from cudaup.ptx.inputs import STDIN_NAME
 from cudaup.ptx.matrix import Row
 from cudaup.system.files import blocks_in
 from cudaup.system.reads import absolute
-from cudaup.system.user_files import check_output, put_file
+from cudaup.system.user_files import put_file
 
 
 class Keeper:
@@ -17,12 +17,6 @@ class Keeper:
         self._folder = folder
         self._stems: set[str] = set()
         self.count = 0
-        if not folder:
-            raise BadInputError("--keep needs the name of a folder")
-        try:
-            check_output(os.path.join(folder, "kernel.cubin"))
-        except OSError as error:
-            raise BadInputError(f"cannot write to the folder {folder}: {error.strerror}") from None
 
     def keep(self, rows: Sequence[Row]) -> None:
         """`rows` are those of one file."""

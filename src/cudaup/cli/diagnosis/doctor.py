@@ -9,9 +9,11 @@ from cudaup.cli.choice import add_choice, announce, choice_from, planner_from
 from cudaup.cli.columns import Screen
 from cudaup.cli.diagnosis.doctor_text import as_markdown, as_text
 from cudaup.cli.parser import Parser
-from cudaup.cli.terminal import tell
+from cudaup.cli.terminal import reporter, tell
 from cudaup.doctor.diagnose import Diagnosis, diagnosis_of
 from cudaup.doctor.privacy import masked
+from cudaup.doctor.report import exit_status
+from cudaup.doctor.subject import install_for_subject
 from cudaup.model.environ import Changed
 from cudaup.model.fix import Cudaup, Message, by_steps
 from cudaup.plan.applied import explicit, made_elsewhere
@@ -79,7 +81,7 @@ def execute(args: Namespace, machine: Machine) -> int:
         changes = explicit(machine.environ, plan.changes())
         machine = machine._replace(environ=dict(Changed(machine.environ, changes)))
     elif choice.install:
-        planner_from(args, machine)
+        install_for_subject(machine, choice, reporter(args))
     if args.verify:
         tell(args, "trying each consumer for real, which can take a minute")
     with orderly_stop():  # or a probe of a hung driver would outlive a doctor that is cancelled
@@ -93,8 +95,7 @@ def execute(args: Namespace, machine: Machine) -> int:
     else:
         print(as_text(report, Screen(machine)), flush=True)
         _point_to_fix(args, machine, diagnosis)
-    warned = choice.strict and any(finding.severity == "warning" for finding in report.findings)
-    return 1 if warned or not report.ok else 0
+    return exit_status(report, choice.strict)
 
 
 def _point_to_fix(args: Namespace, machine: Machine, diagnosis: Diagnosis) -> None:

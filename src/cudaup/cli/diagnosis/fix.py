@@ -13,7 +13,8 @@ from cudaup.cli.diagnosis.doctor_text import closing_lines, python_line
 from cudaup.cli.reports import print_report
 from cudaup.cli.terminal import reporter, tell
 from cudaup.doctor.diagnose import Diagnosis, diagnosis_of
-from cudaup.doctor.report import Finding
+from cudaup.doctor.report import Finding, exit_status
+from cudaup.doctor.subject import install_for_subject
 from cudaup.errors import RefusedError
 from cudaup.fixing.backup import Backup
 from cudaup.fixing.fixer import Repair, apply_repairs, repairs_in, resolved_repair, why_hands_off
@@ -26,7 +27,7 @@ from cudaup.system.machine import Machine
 DESCRIPTION = (
     "Install the packages that cure doctor's findings, and diagnose again. If that fails, is "
     "interrupted or does harm, the former packages are restored. The exit status is 1 if errors "
-    "remain, and 3 if the repair failed."
+    "remain, or with --strict warnings, and 3 if the repair failed."
 )
 EXAMPLES = """\
   cudaup fix
@@ -67,7 +68,13 @@ def execute(args: Namespace, machine: Machine) -> int:
                 after = apply_repairs(repairs, diagnosis, installer, backup, again)
     if repairs and not after:
         tell(args, f"nothing is changed: {hands_off or 'give --yes to apply these steps'}")
-    return _conclude(args, machine, repairs, diagnosis, after)
+    elif choice.install and not args.dry_run:
+        # Only now, since the new packages may need another toolkit than the old ones did.
+        install_for_subject(machine, choice, reporter(args))
+        diagnosis = diagnosis_of(machine, choice)
+        after = diagnosis if after else None
+    _conclude(args, machine, repairs, diagnosis, after)
+    return exit_status((after or diagnosis).report, choice.strict)
 
 
 def _conclude(
@@ -76,7 +83,7 @@ def _conclude(
     repairs: list[Repair],
     before: Diagnosis,
     after: Diagnosis | None,
-) -> int:
+) -> None:
     report = (after or before).report
     cured = [] if after else [finding for repair in repairs for finding in repair.findings]
     remaining = [f for f in report.findings if f.severity != "info" and f not in cured]
@@ -92,7 +99,6 @@ def _conclude(
         print_report(steps=steps, applied=bool(after), remaining=[f._asdict() for f in remaining])
     elif after or remaining or not repairs:
         print("\n".join(_rest(remaining, report.not_judged, Screen(machine))))
-    return 0 if report.ok else 1
 
 
 def _is_agreed(args: Namespace, question: str) -> bool:

@@ -6,7 +6,7 @@ import sys
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Iterator, Sequence
 
-from cudaup.cli.flags import add_arch, add_json
+from cudaup.cli.flags import add_arch, add_json, output_folder
 from cudaup.cli.ptx.assembling import add_assembling, parse_assembling, select_assemblers
 from cudaup.cli.ptx.check_comparing import add_comparing, check_that_it_compared, gate_from
 from cudaup.cli.ptx.check_in_row import RowReport
@@ -97,7 +97,7 @@ def execute(args: Namespace, machine: Machine) -> int:
         in_row = RowReport(machine, flags, compares=bool(args.fail_on and not args.baseline))
     gate = gate_from(args, machine, every_file, flags, in_row)
     junit = None if args.junit is None else JunitReport(args.junit, [*files, *args.baseline])
-    keeper = _keeper(args.keep)
+    keeper = _keeper(output_folder(args.keep, "--keep"))
     selector, assemblers = select_assemblers(args, machine)
     sass = _sass_report(args, machine, selector)
     reports = [*filter(None, [junit, in_row]), *_printed(args, machine, assemblers, gate, sass)]

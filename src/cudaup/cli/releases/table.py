@@ -38,7 +38,8 @@ def repeater_from(args: Namespace, machine: Machine, name: str) -> Repeater:
     choice = choice_from(args, machine._replace(environ=environ))
     specs, stdout = parse_specs(machine, args.toolkits), 2 if args.json else None
     parts = flags.parts_to_install(args, choice.install)
-    job = Job(command, stdout, None if args.no_logs else Logs(args.logs, command))
+    logs = None if args.no_logs else Logs(flags.output_folder(args.logs, "--logs"), command)
+    job = Job(command, stdout, logs)
     return Repeater(machine, choice._replace(parts=frozenset()), specs, parts, job, audience(args))
 
 
