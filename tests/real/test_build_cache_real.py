@@ -243,6 +243,17 @@ def test_what_is_cached_and_why_the_rest_is_not(bench, words, reason):
     assert not reason or f"the result is not cached, because {reason}" in again.stderr
 
 
+@pytest.mark.parametrize("major", [12, 13])
+def test_a_build_with_threads_is_cached(bench, major):
+    root = toolchains.conda_cuda("12.8") if major == 12 else toolchains.cuda("13.4.2")
+    write(bench.root / "k.cu", '#include "v.h"\n__global__ void k() {}\nint main() { return V; }')
+    command = ("build", "k.cu", "--arch", "80,86,90", "--kind", "executable", "--json")
+    command += ("--toolkit", root, "--", "-t4")
+    for number in (1, 2):
+        define(bench.root / "v.h", number)
+        assert [bench.spawn(*command).json["cached"] for _ in range(4)] == [False, True, True, True]
+
+
 @pytest.mark.parametrize("output", ["alias.ptx", "h.inl", "table.def"])
 def test_an_output_never_replaces_what_the_build_reads(bench, output):
     write(bench.root / "k.cu", '#include "h.inl"\n#include "table.def"\n')

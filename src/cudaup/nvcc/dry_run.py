@@ -20,8 +20,7 @@ from cudaup.nvcc.workspace import Workspace
 _PLAIN_TOOLS = re.compile(r"cudafe\+\+|cicc|ptxas|fatbinary|nvlink|tileiras|rm|ar|`.*=ar`")
 _ASSIGNMENT = re.compile(r"(\w+)=(.*)")
 _OUTPUT = re.compile(r' -o "[^"]*"(?!.* -o ")')
-# With --threads, each command's output goes to files with random names.
-_REDIRECTION = re.compile(r" +> .*_stdout 2>.*_stderr *$")
+_THREADS = re.compile(r"(?:-t|--threads)=?\d*")
 # What the host code that nvcc generates includes.
 _GENERATED_CODE = """\
 #define __CUDA_INCLUDE_COMPILER_INTERNAL_HEADERS__
@@ -66,10 +65,12 @@ def dry_run(
 ) -> DryRun:
     """Raises UncacheableError for a command whose inputs cannot be told."""
     commands, variables = [], {}
+    environ = dict(compiler.machine.environ)
+    # With threads, nvcc 13 lists its commands in any order, and nvcc 12 fails.
+    if any(map(_THREADS.fullmatch, request.all_flags)):
+        environ["NVCC_APPEND_FLAGS"] = f"{environ.get('NVCC_APPEND_FLAGS', '')} --threads=1"
     for step in steps:
-        status, text = work.run(
-            [*step.command, "--dryrun"], compiler.machine.environ, request.folder
-        )
+        status, text = work.run([*step.command, "--dryrun"], environ, request.folder)
         lines = [line[3:] for line in text.split("\n") if line.startswith("#$ ")]
         if status != 0 or not lines:
             raise UncacheableError("nvcc --dryrun lists no commands")
@@ -77,7 +78,7 @@ def dry_run(
             if assignment := _ASSIGNMENT.fullmatch(line):
                 variables[assignment[1]] = assignment[2]
             elif not line.startswith("-- "):  # a step that nvcc does itself
-                commands.append(_REDIRECTION.sub("", line))
+                commands.append(line)
     try:
         split = [shlex.split(command) for command in commands]
     except ValueError:
