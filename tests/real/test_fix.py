@@ -107,6 +107,21 @@ def test_the_command_that_doctor_names_repairs_and_leaves_no_doubt(machine, publ
     assert machine.spawn("doctor", *RTX_5090, cwd=machine.root).stderr == ""
 
 
+def test_install_fetches_the_toolkit_only_once_the_repair_is_applied(machine, published, index):
+    furnish(machine, published, "torch==2.6.0")
+    packages = machine.root / "packages"
+    for folder in (index, published / "wheels"):
+        shutil.copytree(folder, packages, dirs_exist_ok=True)
+    machine.set(CUDAUP_HOME=machine.root / "store", CUDAUP_PACKAGES=packages)
+    flags = (*RTX_5090, "--toolkit", "13.0", "--install", "--json")
+    assert not json.loads(fix(machine, *flags).stdout)["applied"]
+    assert list(machine.root.glob("store/toolkits/*/1*")) == []
+    result = json.loads(fix(machine, *flags, "--yes").stdout)
+    assert (result["applied"], versions(machine)["torch"]) == (True, "2.8.0")
+    assert "toolkit-not-found" not in [each["code"] for each in result["remaining"]]
+    assert [path.name[:4] for path in machine.root.glob("store/toolkits/*/1*")] == ["13.0"]
+
+
 @pytest.mark.parametrize("answer", ["y", "n"])
 def test_a_terminal_is_asked(machine, published, answer):
     furnish(machine, published, "torch==2.6.0")

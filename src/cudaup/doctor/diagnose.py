@@ -24,12 +24,13 @@ from cudaup.inventory.python_env import PythonEnv
 from cudaup.inventory.sources import HINT_VARIABLES
 from cudaup.model.choice import LIBS_MARK, Choice
 from cudaup.model.environ import Changed
-from cudaup.model.fix import Fix
+from cudaup.model.fix import Fix, Reporter
 from cudaup.model.target import BUILD_LISTS
 from cudaup.model.version import as_text
 from cudaup.plan.inputs import PlanInputs, gather_inputs
 from cudaup.plan.participants import Participant
 from cudaup.plan.ranking import newest_first
+from cudaup.planning import planner_for
 from cudaup.system.machine import Machine, host_name
 
 # Reported besides those in consumers' records. Whole families of names would take in secrets.
@@ -144,6 +145,11 @@ def diagnosis_of(
     return Diagnosis(
         report, fixes, repairer.pasteable, context.inventory.python, seen.scene.packages
     )
+
+
+def install_for_subject(machine: Machine, choice: Choice, report: Reporter | None) -> None:
+    """`--install`: fetch what a plan would lack in the Python that is judged."""
+    planner_for(machine, choice, python=default_subject(machine, choice).python, report=report)
 
 
 def _not_judged(inputs: PlanInputs, participants: list[Participant], verify: bool) -> list[str]:

@@ -1,6 +1,6 @@
 """What doctor returns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 DRIVER_NOT_JUDGED = "whether the driver can load the code, as it is unknown; give --driver"
@@ -96,9 +96,9 @@ class Report(NamedTuple):
         return {"schema": 1, **fields}
 
 
-def exit_status(report: Report, strict: bool) -> int:
-    warned = strict and any(finding.severity == "warning" for finding in report.findings)
-    return 1 if warned or not report.ok else 0
+def exit_status(findings: Iterable[Finding], strict: bool) -> int:
+    failing = ("error", "warning") if strict else ("error",)
+    return 1 if any(finding.severity in failing for finding in findings) else 0
 
 
 def as_json(value: Any) -> Any:

@@ -6,8 +6,6 @@ from cudaup.consumers import framework_packages
 from cudaup.inventory.project_python import project_venv
 from cudaup.inventory.python_env import PythonEnv
 from cudaup.model.choice import Choice
-from cudaup.model.fix import Reporter
-from cudaup.planning import planner_for
 from cudaup.system.machine import Machine
 
 
@@ -22,8 +20,3 @@ def default_subject(machine: Machine, choice: Choice) -> Subject:
     if not venv or venv.python:
         return Subject(venv.python if venv else None)
     return Subject(None, (f"{venv.folder}, as {venv.objection}; --python names it all the same",))
-
-
-def install_for_subject(machine: Machine, choice: Choice, report: Reporter | None) -> None:
-    """`--install`: fetch what a plan would lack in the Python that is judged."""
-    planner_for(machine, choice, python=default_subject(machine, choice).python, report=report)

@@ -10,10 +10,9 @@ from cudaup.cli.columns import Screen
 from cudaup.cli.diagnosis.doctor_text import as_markdown, as_text
 from cudaup.cli.parser import Parser
 from cudaup.cli.terminal import reporter, tell
-from cudaup.doctor.diagnose import Diagnosis, diagnosis_of
+from cudaup.doctor.diagnose import Diagnosis, diagnosis_of, install_for_subject
 from cudaup.doctor.privacy import masked
 from cudaup.doctor.report import exit_status
-from cudaup.doctor.subject import install_for_subject
 from cudaup.model.environ import Changed
 from cudaup.model.fix import Cudaup, Message, by_steps
 from cudaup.plan.applied import explicit, made_elsewhere
@@ -95,7 +94,7 @@ def execute(args: Namespace, machine: Machine) -> int:
     else:
         print(as_text(report, Screen(machine)), flush=True)
         _point_to_fix(args, machine, diagnosis)
-    return exit_status(report, choice.strict)
+    return exit_status(report.findings, choice.strict)
 
 
 def _point_to_fix(args: Namespace, machine: Machine, diagnosis: Diagnosis) -> None:

@@ -13,6 +13,7 @@ from cudaup.cluster.on_ray import ask_ray
 from cudaup.cluster.on_slurm import ask_slurm
 from cudaup.cluster.summary import summarise
 from cudaup.consumers.lookup import check_names
+from cudaup.doctor.report import exit_status
 from cudaup.system.machine import Machine
 from cudaup.system.stopping import orderly_stop
 
@@ -40,7 +41,7 @@ def judge_cluster(args: Namespace, machine: Machine) -> int:
         print(json.dumps({"schema": SCHEMA, "engine": args.on, **report.to_dict()}))
     else:
         print(as_text(report, Screen(machine)))
-    return 1 if report.has("error") or (choice.strict and report.has("warning")) else 0
+    return exit_status((finding for finding, _ in report.findings), choice.strict)
 
 
 def _for_the_nodes(words: list[str]) -> list[str]:

@@ -12,9 +12,8 @@ from cudaup.cli.columns import BOLD, Screen, one_line
 from cudaup.cli.diagnosis.doctor_text import closing_lines, python_line
 from cudaup.cli.reports import print_report
 from cudaup.cli.terminal import reporter, tell
-from cudaup.doctor.diagnose import Diagnosis, diagnosis_of
-from cudaup.doctor.report import Finding, exit_status
-from cudaup.doctor.subject import install_for_subject
+from cudaup.doctor.diagnose import Diagnosis, diagnosis_of, install_for_subject
+from cudaup.doctor.report import Finding, Report, exit_status
 from cudaup.errors import RefusedError
 from cudaup.fixing.backup import Backup
 from cudaup.fixing.fixer import Repair, apply_repairs, repairs_in, resolved_repair, why_hands_off
@@ -66,15 +65,15 @@ def execute(args: Namespace, machine: Machine) -> int:
             with Backup(diagnosis.python, reporter(args)) as backup:
                 again = partial(diagnosis_of, machine, choice, is_fixing=True)
                 after = apply_repairs(repairs, diagnosis, installer, backup, again)
+    report = (after or diagnosis).report
     if repairs and not after:
         tell(args, f"nothing is changed: {hands_off or 'give --yes to apply these steps'}")
     elif choice.install and not args.dry_run:
         # Only now, since the new packages may need another toolkit than the old ones did.
         install_for_subject(machine, choice, reporter(args))
-        diagnosis = diagnosis_of(machine, choice)
-        after = diagnosis if after else None
-    _conclude(args, machine, repairs, diagnosis, after)
-    return exit_status((after or diagnosis).report, choice.strict)
+        report = diagnosis_of(machine, choice).report
+    _conclude(args, machine, repairs, diagnosis, report, applied=bool(after))
+    return exit_status(report.findings, choice.strict)
 
 
 def _conclude(
@@ -82,10 +81,10 @@ def _conclude(
     machine: Machine,
     repairs: list[Repair],
     before: Diagnosis,
-    after: Diagnosis | None,
+    report: Report,
+    applied: bool,
 ) -> None:
-    report = (after or before).report
-    cured = [] if after else [finding for repair in repairs for finding in repair.findings]
+    cured = [] if applied else [finding for repair in repairs for finding in repair.findings]
     remaining = [f for f in report.findings if f.severity != "info" and f not in cured]
     if args.json:
         steps = [
@@ -96,8 +95,8 @@ def _conclude(
             }
             for r in repairs
         ]
-        print_report(steps=steps, applied=bool(after), remaining=[f._asdict() for f in remaining])
-    elif after or remaining or not repairs:
+        print_report(steps=steps, applied=applied, remaining=[f._asdict() for f in remaining])
+    elif applied or remaining or not repairs:
         print("\n".join(_rest(remaining, report.not_judged, Screen(machine))))
 
 
