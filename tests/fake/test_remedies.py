@@ -139,3 +139,10 @@ def test_fix_fetches_what_a_plan_lacks_under_install_but_not_in_a_dry_run(offlin
     result = offline.cli(*fix)
     assert (result.returncode, result.json["remaining"]) == (0, [])
     assert len(offline.roots()) == 1
+
+
+def test_doctor_imports_no_installer_to_point_to_fix(machine):
+    stacks.torch(machine)
+    machine.set(PYTHONPROFILEIMPORTTIME=1)
+    told = machine.spawn("doctor", "--arch", "70", "--driver", "13.0").stderr
+    assert "cudaup.fixing.repairs" in told and "cudaup.fixing.installer" not in told

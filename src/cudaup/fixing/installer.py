@@ -10,15 +10,15 @@ from importlib.util import find_spec
 
 from cudaup.advice.commands import pip_words
 from cudaup.errors import InstallError, RefusedError
+from cudaup.fixing.repairs import PackageStep
 from cudaup.inventory.installed import canonical
 from cudaup.inventory.package_manager import is_by_uv
 from cudaup.inventory.python_env import PythonEnv
-from cudaup.model.fix import PipInstall, PipReinstall, PipUninstall
+from cudaup.model.fix import PipInstall, PipUninstall
 from cudaup.store.indexes.isolation import downloader_environ, place_from
 from cudaup.store.task import StoreTask
 from cudaup.system.stopping import end_process, stop_deferred
 
-PackageStep = PipInstall | PipReinstall | PipUninstall
 _CONSTRAINTS = ("PIP_CONSTRAINT", "UV_CONSTRAINT")
 
 

@@ -100,7 +100,7 @@ def execute(args: Namespace, machine: Machine) -> int:
 def _point_to_fix(args: Namespace, machine: Machine, diagnosis: Diagnosis) -> None:
     if all(finding.severity == "info" for finding in diagnosis.report.findings):
         return
-    from cudaup.fixing.fixer import repairs_in, why_hands_off
+    from cudaup.fixing.repairs import repairs_in, why_hands_off
 
     if repairs_in(diagnosis) and not why_hands_off(machine, diagnosis):
         choice = (word for word in args.own_words if word not in ("--verify", "--planned"))

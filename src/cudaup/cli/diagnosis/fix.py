@@ -16,8 +16,9 @@ from cudaup.doctor.diagnose import Diagnosis, diagnosis_of, install_for_subject
 from cudaup.doctor.report import Finding, Report, exit_status
 from cudaup.errors import RefusedError
 from cudaup.fixing.backup import Backup
-from cudaup.fixing.fixer import Repair, apply_repairs, repairs_in, resolved_repair, why_hands_off
+from cudaup.fixing.fixer import apply_repairs, resolved_repair
 from cudaup.fixing.installer import Installer
+from cudaup.fixing.repairs import Repair, repairs_in, why_hands_off
 from cudaup.inventory.package_manager import has_unfinished_fix
 from cudaup.model.fix import Cudaup, Fix, by_steps
 from cudaup.store.task import StoreTask
